@@ -1,0 +1,133 @@
+"""A trained model: all that tracking and refitting need, and nothing of who was where when."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from gsmloc_core.arrays import Floats, Ints, above_floor, floor_of
+from gsmloc_core.calibration import Calibration
+from gsmloc_core.contracts import Unit
+from gsmloc_core.errors import InputError
+from gsmloc_core.pipeline import Pipeline
+from gsmloc_core.recipe import Recipe
+from gsmloc_core.scans import ScanTable
+
+RANGE_MARGIN = 15.0
+"""A scan wholly this many dB outside the survey's levels is from another kind of receiver."""
+
+
+@dataclass(frozen=True, eq=False)
+class Spectra:
+    """The survey's levels by zone (rows) and channel (columns). Not heard counts as the floor."""
+
+    channels: tuple[str, ...]
+    floor: float
+    ceiling: float
+    counts: Ints
+    mean: Floats
+    spread: Floats
+    heard: Floats
+    """The share of the zone's scans that heard the channel."""
+
+    @classmethod
+    def of(cls, channels: tuple[str, ...], levels: Floats, labels: Ints) -> Spectra:
+        floor = floor_of(levels)
+        counts = np.bincount(labels[labels >= 0])
+        mean, spread, heard = np.zeros((3, len(counts), len(channels)), dtype=np.float32)
+        for zone in range(len(counts)):
+            raised = above_floor(levels[labels == zone], floor)
+            mean[zone] = raised.mean(axis=0, dtype=np.float64) + floor
+            spread[zone] = raised.std(axis=0, dtype=np.float64)
+            heard[zone] = (raised > 0).mean(axis=0)
+        return cls(channels, floor, float(np.nanmax(levels)), counts, mean, spread, heard)
+
+
+@dataclass(frozen=True)
+class Provenance:
+    """How a model came to be."""
+
+    recipe: Recipe
+    masked: tuple[str, ...] = ()
+    """Channels left out on request. Later retraining leaves them out too."""
+    declared: str = ""
+    """What site.yaml asked for at the time, so that a later edit is noticed."""
+    inputs: str = ""
+    """A digest of the surveys and the channels that site.yaml ignores."""
+    held_out_by: str = ""
+    summary: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    channels: tuple[str, ...]
+    zones: tuple[str, ...]
+    """The classes, in the order of the classifier's columns."""
+    pipeline: Pipeline
+    calibration: Calibration
+    spectra: Spectra
+    provenance: Provenance
+    unit: Unit | None = None
+
+    def probabilities(self, scans: ScanTable) -> Floats:
+        """A row a scan and a column a class. The row of an unknown scan is NaN."""
+        levels = scans.aligned(self.channels)
+        probabilities, familiar = self.pipeline.judge(levels)
+        # Both comparisons fail for a scan that heard none of the channels.
+        known = np.fmax.reduce(levels, axis=1) > self.spectra.floor - RANGE_MARGIN
+        known &= np.fmin.reduce(levels, axis=1) < self.spectra.ceiling + RANGE_MARGIN
+        if familiar is not None:
+            known &= familiar
+        if np.count_nonzero(known) < len(known):
+            return np.where(known[:, None], probabilities, np.nan)
+        return probabilities
+
+    def mismatch(self, scans: ScanTable) -> str | None:
+        """Why these scans cannot be from the survey's kind of receiver, if that is so."""
+        heard = ~np.isnan(scans.levels).all(axis=0)
+        if not heard.any():
+            return None
+        levels = scans.aligned(self.channels)
+        if np.isnan(levels).all():
+            return (
+                f"the scans (channels such as {scans.channels[int(heard.argmax())]}) share no "
+                f"channel with the survey (such as {self.channels[0]})"
+            )
+        low, high = float(np.nanmin(levels)), float(np.nanmax(levels))
+        floor, ceiling = self.spectra.floor, self.spectra.ceiling
+        if high <= floor - RANGE_MARGIN or low >= ceiling + RANGE_MARGIN:
+            return (
+                f"the scans' levels ({low:g} to {high:g}) are on another scale than "
+                f"the survey's ({floor + 1:g} to {ceiling:g}), as relative dB are to dBm"
+            )
+        return None
+
+    def check_unit(self, unit: Unit | None) -> None:
+        """Refuse a receiver whose levels cannot be compared with the survey's."""
+        if unit and self.unit and unit != self.unit:
+            raise InputError(unit_clash(unit, self.unit))
+
+    @property
+    def can_refit(self) -> bool:
+        return hasattr(self.pipeline.classifier, "refit") and not self.pipeline.transforms
+
+    def refit(self, channels: Sequence[str], levels: Floats, labels: Ints) -> Model:
+        """A model over just `channels` that has also learned these scans. This one is untouched.
+
+        Leave a channel out to mask it; add one to learn it. `levels` has those columns.
+        """
+        known = {name: column for column, name in enumerate(self.channels)}
+        columns = np.array([known.get(name, -1) for name in channels], dtype=np.intp)
+        classifier = self.pipeline.classifier.refit(columns, levels, labels)
+        pipeline = replace(self.pipeline, classifier=classifier)
+        return replace(self, channels=tuple(channels), pipeline=pipeline)
+
+
+def unit_clash(new: Unit, surveyed: Unit) -> str:
+    words = {"dBm": "dBm", "dB": "relative dB"}
+    return (
+        f"this receiver measures in {words[new]} but the site was surveyed in {words[surveyed]}; "
+        "use the survey's kind of receiver, or survey a new site with this one"
+    )

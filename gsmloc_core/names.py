@@ -1,0 +1,45 @@
+"""Names of zones, devices and channels match regardless of case and surrounding spaces."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+
+def tidy(name: str) -> str:
+    """A name as it is shown."""
+    return unicodedata.normalize("NFC", " ".join(name.split()))
+
+
+def fold(name: str) -> str:
+    """A name as it is compared."""
+    return tidy(name).casefold()
+
+
+def natural_key(name: str) -> tuple[list[tuple[int, str]], str]:
+    """Sort key that puts room2 before room10."""
+    parts = re.split(r"([0-9]+)", name.casefold())
+    return [(len(part) if index % 2 else 0, part) for index, part in enumerate(parts)], name
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the closest match, or the choices."""
+    from difflib import get_close_matches
+
+    choices = sorted(known, key=natural_key)
+    if close := get_close_matches(fold(name), choices, n=1):
+        return f"did you mean {close[0]!r}?"
+    if not choices:
+        return "there are none"
+    return "choose from " + ", ".join(choices[:12]) + (", ..." if len(choices) > 12 else "")
+
+
+class Spellings:
+    """Maps every spelling of a name to the first one met."""
+
+    def __init__(self, names: Iterable[str] = ()) -> None:
+        self._first: dict[str, str] = {}
+        for name in names:
+            self(name)
+
+    def __call__(self, name: str) -> str:
+        return self._first.setdefault(fold(name), tidy(name))

@@ -1,0 +1,1 @@
+"""gsmloc_tems."""
