@@ -88,5 +88,7 @@ from .training import TrainingSet as TrainingSet
 from .training import cross_validate as cross_validate
 from .training import fit_model as fit_model
 from .training import train as train
+from .usb import UsbDevice as UsbDevice
+from .usb import usb_devices as usb_devices
 from .zones import Zone as Zone
 from .zones import ZoneGraph as ZoneGraph
