@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
-from gsmloc_core.arrays import Floats, Ints
+from gsmloc_core.arrays import Flags, Floats, Ints
 
 DEFAULT_PERIOD = 1.0
 """Seconds between scans that have no times."""
+BREAK = 10
+"""A pause of more periods than this is a break in the survey."""
+BALANCE = 0.6
+"""How far calibration discounts the zones' shares of the survey, from 0 (not at all) to 1."""
+FIT_CELLS = 40_000
+"""Three numbers are fitted, so a sample of this many probabilities is plenty."""
 
 
 @dataclass(frozen=True)
@@ -36,15 +44,41 @@ class Calibration:
     """How often a scan from each of `zones` (rows) was given each class (columns)."""
     period: float = DEFAULT_PERIOD
     """The survey's usual seconds between scans."""
+    offset: float = 1e-6
+    sharpness: float = 1.0
+    tilt: float = 0.0
+    """With `offset` and `sharpness`, the coefficients of `curve`."""
+    persistence: float = 0.5
+    """The correlation between the classifier's errors on neighbouring scans."""
+    stays: Floats = field(default_factory=lambda: np.zeros((0, 2)))
+    """For each of `zones`: the visits that were walked into and out of, and their mean seconds."""
 
     @classmethod
     def of(cls, held_out: HeldOut) -> Calibration:
-        confusion = np.zeros((len(held_out.zones), held_out.probabilities.shape[1]), np.int32)
-        np.add.at(confusion, (held_out.labels, held_out.probabilities.argmax(axis=1)), 1)
-        steps = np.diff(held_out.times[np.argsort(held_out.devices, kind="stable")])
-        steps = steps[steps > 0]
-        period = round(float(np.median(steps)), 3) if steps.size else DEFAULT_PERIOD
-        return cls(held_out.zones, confusion, max(period, 0.001))
+        order = np.argsort(held_out.devices, kind="stable")
+        labels, times = held_out.labels[order], held_out.times[order]
+        probabilities = held_out.probabilities[order]
+        zones, classes = len(held_out.zones), probabilities.shape[1]
+        confusion = np.zeros((zones, classes), np.int32)
+        np.add.at(confusion, (labels, probabilities.argmax(axis=1)), 1)
+        if not (labels < classes).any():
+            return cls(held_out.zones, confusion)
+
+        same_device = np.diff(held_out.devices[order]) == 0
+        steps = np.diff(times)
+        timed = steps[same_device & (steps > 0)]
+        period = max(round(float(np.median(timed)), 3), 0.001) if timed.size else DEFAULT_PERIOD
+        unbroken = same_device & ~(np.abs(steps) > BREAK * period)
+        visits = np.cumsum(np.append(False, ~unbroken | (np.diff(labels) != 0)))
+        curve = _fit_curve(probabilities, labels, _shares(confusion), int(visits[-1]) + 1)
+        return cls(
+            held_out.zones,
+            confusion,
+            period,
+            *curve,
+            _persistence(probabilities, labels, visits),
+            _stays(labels, times, unbroken & (steps >= 0), zones),
+        )
 
     @property
     def classes(self) -> int:
@@ -55,3 +89,75 @@ class Calibration:
         """The share of held-out scans put in the right class; None if none could be held out."""
         total = self.confusion[: self.classes].sum()
         return float(np.trace(self.confusion) / total) if total else None
+
+    def curve(self) -> Callable[[Floats], Floats]:
+        """A function that makes the classifier's probabilities as sure as they deserve to be."""
+        return partial(_curve, self.offset, self.sharpness, _shares(self.confusion) ** self.tilt)
+
+
+def _shares(confusion: Ints) -> Floats:
+    """Each class's scans against the mean, with a few added for classes never held out."""
+    counts = confusion[: confusion.shape[1]].sum(axis=1) + 5.0
+    shares: Floats = counts / counts.mean()
+    return shares
+
+
+def _curve(offset: float, sharpness: float, weights: Floats, probabilities: Floats) -> Floats:
+    curved: Floats = np.add(probabilities, offset, dtype=np.float64)
+    curved **= sharpness
+    curved *= weights
+    curved /= np.add.reduce(curved, 1, keepdims=True)
+    return curved
+
+
+def _fit_curve(
+    probabilities: Floats, labels: Ints, shares: Floats, visits: int
+) -> tuple[float, float, float]:
+    """The offset, sharpness and tilt with the least log loss, found on a grid."""
+    rows = np.flatnonzero(labels < len(shares))
+    rows = np.random.default_rng(0).permutation(rows)[: max(FIT_CELLS // len(shares), 200)]
+    sample, truth = probabilities[rows], labels[rows]
+    importance = shares[truth] ** -BALANCE
+
+    def loss(offset: float, sharpness: float, tilt: float) -> float:
+        right = _curve(offset, sharpness, shares**tilt, sample)[np.arange(len(rows)), truth]
+        # A few visits can all be right, or all wrong, by luck: then stay near the classifier.
+        caution = 0.1 * np.log(sharpness) ** 2 / visits
+        return float(caution - np.average(np.log(right + 1e-4), weights=importance))
+
+    def best_for(offset: float) -> tuple[float, float, float]:
+        sharpness = min(2 ** (np.arange(-10, 8) / 2), key=lambda s: loss(offset, s, -BALANCE / 2))
+        tilt = min(np.arange(-4, 3) / 4, key=lambda t: loss(offset, sharpness, t))
+        finer = sharpness * 2 ** (np.arange(-2, 3) / 6)
+        return offset, float(min(finer, key=lambda s: loss(offset, s, tilt))), float(tilt)
+
+    return min(map(best_for, (1e-20, 1e-6, 1e-3, 3e-2)), key=lambda curve: loss(*curve))
+
+
+def _persistence(probabilities: Floats, labels: Ints, visits: Ints) -> float:
+    """How the log odds correlate about their zone's mean, one to four scans apart in a visit."""
+    odds = np.log(probabilities + 1e-3, dtype=np.float32)
+    odds -= odds.mean(axis=1, keepdims=True)
+    for label in np.unique(labels):
+        rows = labels == label
+        odds[rows] -= odds[rows].mean(axis=0)
+    products = np.concatenate(
+        [
+            np.einsum("ij,ij->i", odds[lag:], odds[:-lag])[visits[lag:] == visits[:-lag]]
+            for lag in range(1, 5)
+        ]
+    )
+    variance = np.einsum("ij,ij->i", odds, odds).mean()
+    if len(products) < 100 or variance < 1e-6:
+        return Calibration.persistence
+    return round(float(products.mean() / variance), 3)
+
+
+def _stays(labels: Ints, times: Floats, unbroken: Flags, zones: int) -> Floats:
+    """A survey made room by room says nothing about stays; one that was walked does."""
+    ends = np.flatnonzero(~unbroken | (np.diff(labels) != 0))
+    whole = unbroken[ends[:-1]] & unbroken[ends[1:]]
+    visited = labels[ends[1:]][whole]
+    visits = np.bincount(visited, minlength=zones)
+    seconds = np.bincount(visited, np.diff(times[ends + 1])[whole], zones)
+    return np.column_stack([visits, np.round(seconds / np.maximum(visits, 1), 1)])

@@ -1,0 +1,282 @@
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+import pytest
+from hmmlearn.base import BaseHMM
+from hmmlearn.hmm import CategoricalHMM
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.linalg import expm
+
+from gsmloc_core import Calibration, HeldOut, InputError, Zone, ZoneGraph, softmax
+from gsmloc_trackers import hmm, motion
+from gsmloc_trackers.bayes import BayesFilter
+from gsmloc_trackers.hmm import HiddenMarkov
+from gsmloc_trackers.motion import INTERVALS, Exits, Motion, rungs_of
+from gsmloc_trackers.passages import resemblance
+
+ROOMS = ("a", "b", "c")
+LINE = [("a", "b"), ("b", "c")]
+CORRIDOR = [(room, "corridor") for room in ROOMS]
+CONFUSION = np.array([[79, 14, 4], [9, 69, 19], [4, 4, 89]])
+CALIBRATION = Calibration(ROOMS, CONFUSION, period=0.3)
+TRACKERS = {
+    "hmm": HiddenMarkov,
+    "bayes": BayesFilter,
+    "soft bayes": lambda: BayesFilter(likelihood="probabilities"),
+}
+every_tracker = pytest.mark.parametrize("make", TRACKERS.values(), ids=TRACKERS)
+
+
+def ready(tracker, edges=(), zones=ROOMS, calibration=CALIBRATION):
+    tracker.prepare(ZoneGraph(zones, edges), calibration)
+    return tracker
+
+
+def votes(text, strength=0.9):
+    """A scan for each letter, which favours that room; "?" is an unknown scan."""
+    rest = (1 - strength) / 2
+    rows = {room: [strength if room == other else rest for other in ROOMS] for room in ROOMS}
+    return np.array([rows.get(letter, [np.nan] * 3) for letter in text])
+
+
+def follow(tracker, probabilities, seconds=0.3, state=None):
+    return tracker.follow(state, probabilities, np.full(len(probabilities), seconds))
+
+
+def letters(tracked):
+    return "".join("abc-"[answer] for answer in tracked.answers)
+
+
+def noisy_walk(rng, visits=60, classes=3, persistence=0.6):
+    """Labels, and the overconfident probabilities of a classifier whose errors persist."""
+    labels = np.repeat(rng.integers(classes, size=visits), rng.integers(40, 160, visits))
+    noise = rng.normal(size=(len(labels), classes))
+    for row in range(1, len(noise)):
+        noise[row] = persistence * noise[row - 1] + (1 - persistence**2) ** 0.5 * noise[row]
+    return labels, softmax(5 * (1.8 * np.eye(classes)[labels] + noise))
+
+
+class Given(BaseHMM):
+    """hmmlearn's recursions, on rows of likelihoods."""
+
+    def _compute_likelihood(self, X):
+        return X
+
+
+def assert_agrees(tracker, oracle, probabilities, observations):
+    elapsed = np.full(len(probabilities), 0.3)
+    smoothed = tracker.smooth(probabilities, elapsed).beliefs
+    np.testing.assert_allclose(smoothed, oracle.predict_proba(observations), atol=1e-8)
+    beliefs = tracker.follow(None, probabilities, elapsed).beliefs
+    for end in range(1, len(beliefs), 7):
+        expected = oracle.predict_proba(observations[:end])[-1]
+        np.testing.assert_allclose(beliefs[end - 1], expected, atol=1e-8)
+
+
+def test_bayes_on_a_worked_example():
+    calibration = Calibration(("a", "b"), np.array([[7, 1], [3, 5]]))
+    tracker = ready(BayesFilter(), zones=("a", "b"), calibration=calibration)
+    beliefs = follow(tracker, np.array([[1.0, 0], [0, 1.0]])).beliefs
+    # Smoothed, "a" is said 0.8 of the time in a and 0.4 in b: odds of 2 to 1. A step makes
+    # that 0.65 to 0.35, and "b" then weighs them by 0.2 and 0.6.
+    np.testing.assert_allclose(beliefs[:, 0], [2 / 3, 0.13 / (0.13 + 0.21)])
+
+
+@pytest.mark.parametrize("dense_zones", [0, 128])
+def test_bayes_agrees_with_hmmlearn(monkeypatch, dense_zones):
+    monkeypatch.setattr(motion, "DENSE_ZONES", dense_zones)
+    said = np.random.default_rng(0).integers(3, size=100)
+    moves = np.array([[95, 0, 0, 5], [0, 95, 0, 5], [0, 0, 95, 5], [5, 5, 5, 95]])
+    oracle = CategoricalHMM(4)
+    oracle.transmat_ = moves / moves.sum(axis=1, keepdims=True)
+    oracle.startprob_ = oracle.transmat_.mean(axis=0)
+    oracle.emissionprob_ = np.vstack([(CONFUSION + 1) / 100, np.full(3, 1 / 3)])
+    assert_agrees(ready(BayesFilter(), CORRIDOR), oracle, np.eye(3)[said], said[:, None])
+
+
+@pytest.mark.parametrize("dense_zones", [0, 128])
+def test_hmm_agrees_with_hmmlearn(monkeypatch, dense_zones):
+    graph = ZoneGraph(ROOMS, CORRIDOR)
+    moves = Motion(graph.adjacency(), np.array([40, 40, 40, hmm.PASSAGE_STAY]), 0.003)
+    oracle = Given(4, implementation="scaling")
+    oracle.transmat_ = moves[int(rungs_of(np.array(0.3)))].T
+    oracle.startprob_ = moves[0].mean(axis=1)
+    monkeypatch.setattr(motion, "DENSE_ZONES", dense_zones)
+    monkeypatch.setattr(hmm, "MEMORY", np.inf)
+
+    probabilities = np.random.default_rng(0).dirichlet([0.5] * 3, 100)
+    rooms = probabilities + hmm.DOUBT / 3
+    rooms[1:] **= 0.45
+    likelihoods = np.column_stack([rooms, hmm.PASSAGE_LIKELIHOOD * rooms.mean(axis=1)])
+    calibration = replace(CALIBRATION, offset=0.0, persistence=0.55)
+    tracker = ready(HiddenMarkov(stay=40, escape=0.003), CORRIDOR, calibration=calibration)
+    assert_agrees(tracker, oracle, probabilities, likelihoods)
+
+
+@pytest.mark.parametrize("rung", [0, 20, 40])
+def test_short_steps_are_those_of_a_continuous_walk(rung):
+    stays = np.array([40.0, 20, 60])
+    exits = np.array([[0, 1, 0], [0.5, 0, 0.5], [0, 1, 0]])
+    exact = expm((exits - np.eye(3)) / stays[:, None] * INTERVALS[rung])
+    step = Motion(ZoneGraph(ROOMS, LINE).adjacency(), stays, 1e-9)[rung]
+    np.testing.assert_allclose(step.T, exact, atol=2 * (INTERVALS[rung] / 20) ** 2)
+
+
+@settings(derandomize=True, deadline=None, max_examples=50)
+@given(st.integers(2, 7), st.lists(st.tuples(st.integers(0, 6), st.integers(0, 6)), max_size=8))
+def test_exits_are_the_graphs(count, pairs):
+    edges = [(str(a), str(b)) for a, b in pairs if a != b]
+    adjacency = ZoneGraph(map(str, range(count)), edges).adjacency()
+    expected = 0.9 * adjacency / adjacency.sum(axis=0) + 0.1 / len(adjacency)
+    exits = Exits.of(adjacency, 0.1)
+    for step, matrix in ((exits, expected), (exits.transpose(), expected.T)):
+        columns = [step.dot(start) for start in np.eye(len(adjacency))]
+        np.testing.assert_allclose(np.column_stack(columns), matrix)
+
+
+@every_tracker
+@settings(derandomize=True, deadline=None, max_examples=25)
+@given(
+    scans=st.lists(
+        st.tuples(st.sampled_from("abc?"), st.sampled_from([0, 0.3, 1, 7, 200, 1e9])),
+        min_size=1,
+        max_size=40,
+    ),
+    strength=st.sampled_from([0.4, 0.9, 1.0]),
+    block=st.integers(1, 12),
+)
+def test_blocks_do_not_matter(make, scans, strength, block):
+    text, seconds = zip(*scans, strict=True)
+    probabilities, elapsed = votes(text, strength), np.array(seconds, float)
+    tracker = ready(make(), CORRIDOR)
+    whole = tracker.follow(None, probabilities, elapsed)
+    np.testing.assert_allclose(whole.beliefs.sum(axis=1), 1)
+    assert (whole.beliefs >= 0).all()
+    state = None
+    for start in range(0, len(text), block):
+        rows = slice(start, start + block)
+        part = tracker.follow(state, probabilities[rows], elapsed[rows])
+        state = part.state
+        np.testing.assert_array_equal(part.answers, whole.answers[rows])
+        np.testing.assert_allclose(part.beliefs, whole.beliefs[rows], atol=1e-12)
+    np.testing.assert_array_equal(probabilities, votes(text, strength))
+
+
+@every_tracker
+def test_a_wrong_belief_is_given_up_even_across_a_break_in_the_graph(make):
+    tracker = ready(make(), [("a", "b"), ("c", "corridor")])
+    scans = votes("a" * 3000 + "c" * 3000, strength=1)
+    assert letters(follow(tracker, scans))[3030:] == "c" * 2970
+    smoothed = tracker.smooth(scans, np.full(6000, 0.3))
+    assert letters(smoothed) == "a" * 3000 + "c" * 3000
+
+
+@every_tracker
+def test_unknown_scans_say_nothing(make):
+    beliefs = follow(ready(make()), votes("bbb????")).beliefs
+    assert (np.diff(beliefs[2:, 1]) < 0).all()
+    assert beliefs[-1, 1] > 0.5
+    assert (np.diff(beliefs[2:, [0, 2]], axis=0) > 0).all()
+
+
+@every_tracker
+@pytest.mark.parametrize("linked", [True, False])
+def test_a_thousand_zones(make, linked):
+    names = tuple(map(str, range(1000)))
+    calibration = Calibration(names, 20 * np.eye(1000, dtype=int))
+    tracker = ready(make(), pairwise(names) if linked else (), names, calibration)
+    truth = np.repeat(np.arange(500, 505), 10)
+    scans = 0.8 * np.eye(1000)[truth] + 0.0002
+    assert (follow(tracker, scans).answers == truth)[4::5].all()
+    assert (tracker.smooth(scans, np.full(50, 0.3)).answers == truth).all()
+
+
+def test_stray_scans_do_not_change_the_answer():
+    assert letters(follow(ready(HiddenMarkov()), votes("aaaaaabaaacbaaaa"))) == "a" * 16
+
+
+def test_the_margin_stops_flicker_at_a_doorway():
+    doorway = np.tile([[0.6, 0.4, 0], [0.36, 0.64, 0], [0.4, 0.6, 0], [0.64, 0.36, 0]], (30, 1))
+    steady, bare = (follow(ready(HiddenMarkov(margin=m)), doorway).answers for m in (1.5, 1))
+    assert np.count_nonzero(np.diff(steady)) <= 1
+    assert np.count_nonzero(np.diff(bare)) > 20
+
+
+def test_one_scan_is_believed_after_minutes_but_not_after_a_moment():
+    tracker = ready(HiddenMarkov(), LINE)
+    state = follow(tracker, votes("aaaaaa")).state
+    assert letters(follow(tracker, votes("c"), 0.3, state)) == "a"
+    assert letters(follow(tracker, votes("c"), 180, state)) == "c"
+
+
+def test_a_neighbour_is_reached_sooner_than_a_distant_zone():
+    tracker = ready(HiddenMarkov(), LINE)
+    near, far = (letters(follow(tracker, votes("a" * 20 + room * 20))) for room in "bc")
+    assert 20 < near.index("b") < far.index("c") < 32
+
+
+def test_usual_stays_come_from_the_site_before_the_survey():
+    def left_in_a(zone, stays):
+        calibration = replace(CALIBRATION, stays=np.array([stays, (0, 0), (0, 0)]))
+        tracker = ready(HiddenMarkov(), zones=(zone, "b", "c"), calibration=calibration)
+        return follow(tracker, votes("a" * 10 + "?" * 20)).beliefs[-1, 0]
+
+    brief, walked, plain = (
+        left_in_a(Zone("a", stay=3), (0, 0)),
+        left_in_a("a", (9, 3)),
+        left_in_a("a", (0, 0)),
+    )
+    assert brief < walked < 0.4 < 0.8 < plain
+    assert left_in_a(Zone("a", stay=3), (9, 200)) == brief
+
+
+def test_an_unsurveyed_corridor_is_found_between_rooms():
+    scans = votes("a" * 30 + "bca" * 5 + "c" * 30, strength=0.98)
+    smoothed = ready(HiddenMarkov(), CORRIDOR).smooth(scans, np.full(len(scans), 0.3))
+    text = letters(smoothed)
+    assert (text[:28], text[33:42], text[47:]) == ("a" * 28, "-" * 9, "c" * 28)
+
+
+def test_what_zones_without_a_class_look_like():
+    graph = ZoneGraph(
+        (*ROOMS, "measured", "hall", "porch", "shed", "yard"),
+        [("a", "hall"), ("b", "hall"), ("hall", "porch"), ("c", "measured"), ("shed", "yard")],
+    )
+    calibration = Calibration((*ROOMS, "measured"), np.vstack([CONFUSION, [1, 0, 3]]))
+    expected = [[0.25, 0, 0.75], [0.5, 0.5, 0], [0.5, 0.5, 0], [1 / 3] * 3, [1 / 3] * 3]
+    np.testing.assert_allclose(resemblance(graph.adjacency(), calibration), expected)
+
+
+def test_on_a_noisy_walk_errors_fall_and_confidence_holds():
+    rng = np.random.default_rng(1)
+    labels, scans = noisy_walk(rng)
+    times = 0.3 * np.arange(len(labels))
+    calibration = Calibration.of(HeldOut(ROOMS, scans, labels, times, np.zeros_like(labels)))
+    tracker = ready(HiddenMarkov(), calibration=calibration)
+
+    labels, scans = noisy_walk(rng)
+    tracked, smoothed = follow(tracker, scans), tracker.smooth(scans, np.full(len(scans), 0.3))
+    wrong = tracked.answers != labels
+    assert wrong.mean() < 0.4 * (scans.argmax(axis=1) != labels).mean()
+    assert (smoothed.answers != labels).mean() < 0.6 * wrong.mean()
+    assert np.count_nonzero(np.diff(tracked.answers)) < 2 * np.count_nonzero(np.diff(labels))
+    assert abs(tracked.confidence.mean() - (1 - wrong.mean())) < 0.06
+    for level in (0.5, 0.7, 0.9):
+        assert (~wrong)[tracked.confidence > level].mean() > level
+
+
+@pytest.mark.parametrize(
+    ("tracker", "options"),
+    [
+        (HiddenMarkov, {"stay": 0}),
+        (HiddenMarkov, {"stay": np.nan}),
+        (HiddenMarkov, {"escape": 0}),
+        (HiddenMarkov, {"margin": 0.5}),
+        (BayesFilter, {"move": -1}),
+    ],
+)
+def test_impossible_options_are_refused(tracker, options):
+    with pytest.raises(InputError, match=next(iter(options))):
+        tracker(**options)
