@@ -51,6 +51,9 @@ class Watcher(ABC):
         Tell the user what changed through the `gsmloc` logger.
         """
 
+    def resume(self) -> None:  # noqa: B027
+        """Called before a device's first scan, and the first after a long gap. May set `due`."""
+
     def drift(self) -> Drift:
         return Drift()
 

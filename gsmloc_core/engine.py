@@ -112,6 +112,8 @@ class Engine:
             if elapsed[run_start] == REWOUND:
                 device.model, device.watcher = self.model, self._watcher(name)
                 elapsed[run_start] = FRESH
+            elif elapsed[run_start] == FRESH and device.watcher:
+                device.watcher.resume()
             start = run_start
             while start < run_end:
                 room = min(device.watcher.due, LARGEST_BLOCK) if device.watcher else LARGEST_BLOCK
