@@ -1,0 +1,100 @@
+"""What the survey predicts for each channel of a scan, judging by the scan's other channels."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gsmloc_core import Flags, Floats, Ints, ScanTable, Spectra, above_floor
+
+GROUPS = 8
+"""Each group of channels is predicted from the other groups, so none vouches for itself."""
+INDEPENDENT_CHANNELS = 4
+"""Channels repeat each other: past this many, their weight grows as the root of their number."""
+LEAST_VARIANCE = 4.0
+FULL_BAND = 32
+"""With this many channels always heard, the weakest of them are taken to hold only noise."""
+ABOVE_NOISE = 5.0
+
+
+class Expected(NamedTuple):
+    """A row a scan. All but `zones` have a column a channel."""
+
+    chance: Floats
+    """Of being heard."""
+    level: Floats
+    """In dB above the floor, if heard."""
+    zones: Ints
+    """The zone that fits best."""
+
+
+class Expectation:
+    """A naive Bayes model of the survey. Devices share it."""
+
+    def __init__(self, spectra: Spectra) -> None:
+        self.channels, self.floor = spectra.channels, spectra.floor
+        self._names = frozenset(self.channels)
+        counts, heard = spectra.counts[:, None], spectra.heard.astype(np.float64)
+        raised = (spectra.mean - spectra.floor).astype(np.float64)
+        level = raised / heard.clip(min=1e-9)
+        squares = (spectra.spread**2 + raised**2 - heard * level**2).clip(min=0)
+        hearings = (counts * heard).sum(axis=0)
+        variance = ((counts * squares).sum(axis=0) + 80) / (hearings + 5) + LEAST_VARIANCE
+        chance = (heard * counts / (counts + 1)).clip(0.01, 0.98)
+
+        self.surveyed: Flags = hearings > 0
+        self.spread: Floats = np.sqrt(variance)
+        self.usual: Floats = np.where(heard > 0.5, level + self.floor, np.nan).astype(np.float32)
+        """Each zone's typical scan."""
+        self.overall: Floats = (counts * raised).sum(axis=0) / hearings.clip(min=1)
+        always = self.overall[heard.min(axis=0) > 0.9]
+        noise = np.percentile(always, 10) if len(always) >= FULL_BAND else -np.inf
+        self.signal_level = float(noise) + ABOVE_NOISE
+        """A channel weaker than this, in dB above the floor, holds no transmitter."""
+        self.carriers: Flags = self.surveyed & (self.overall > self.signal_level)
+
+        self._groups = min(GROUPS, len(self.channels))
+        odds = np.log(chance / (1 - chance)) - level**2 / (2 * variance)
+        self._if_heard, self._a_decibel, self._if_silent = (
+            self._split(terms).transpose(0, 2, 1).copy()
+            for terms in (odds, level / variance, np.log1p(-chance))
+        )
+        self._chance, self._level = self._split(chance), self._split(chance * level)
+
+    def strangers(self, scans: ScanTable) -> list[str]:
+        """The channels outside the survey that these scans heard."""
+        if scans.channels == self.channels:
+            return []
+        heard = (scans.channels[c] for c in np.flatnonzero(~np.isnan(scans.levels).all(axis=0)))
+        return [name for name in heard if name not in self._names]
+
+    def raised(self, levels: Floats) -> Floats:
+        return above_floor(levels, self.floor)
+
+    def given(self, raised: Floats, heard: Flags, trusted: Flags) -> Expected:
+        """Predict every channel from the trusted ones outside its group."""
+        used = heard & trusted
+        evidence = (
+            self._split(used) @ self._if_heard
+            + self._split(raised * trusted) @ self._a_decibel
+            + self._split(trusted[None]) @ self._if_silent
+        )
+        total = evidence.sum(axis=0)
+        weight = np.sqrt(INDEPENDENT_CHANNELS / used.sum(axis=1).clip(min=INDEPENDENT_CHANNELS))
+        others = (total - evidence) * weight[:, None].astype(np.float32)
+        # The clip keeps subnormal numbers, which are slow, out of the products.
+        beliefs = np.exp((others - others.max(axis=2, keepdims=True)).clip(min=-30))
+        beliefs /= beliefs.sum(axis=2, keepdims=True)
+        chance = self._joined(beliefs @ self._chance)
+        return Expected(chance, self._joined(beliefs @ self._level) / chance, total.argmax(axis=1))
+
+    def _split(self, rows: Floats | Flags) -> Floats:
+        """Rows by channels as groups by rows by members. Channels are dealt out in turn."""
+        members = -(-rows.shape[1] // self._groups)
+        padded = np.zeros((len(rows), members * self._groups), dtype=np.float32)
+        padded[:, : rows.shape[1]] = rows
+        return padded.reshape(len(rows), members, self._groups).transpose(2, 0, 1).copy()
+
+    def _joined(self, groups: Floats) -> Floats:
+        return groups.transpose(1, 2, 0).reshape(groups.shape[1], -1)[:, : len(self.channels)]

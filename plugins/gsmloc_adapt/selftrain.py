@@ -1,0 +1,146 @@
+"""The adapter `selftrain`: masks changed channels and learns from its own confident past."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from itertools import compress
+
+import numpy as np
+
+from gsmloc_adapt.expectation import Expectation
+from gsmloc_adapt.memory import Memory
+from gsmloc_adapt.monitor import SAMPLE, Monitor
+from gsmloc_adapt.notices import Notices
+from gsmloc_adapt.stretch import Stretch
+from gsmloc_core import Adapter, Drift, Flags, Ints, Model, Observed, ScanTable, Watcher
+
+SHORTEST, LONGEST = 16, 256
+"""Scans between reviews. Within these bounds it is half of those since the last upset."""
+LESSON_GAP = 64
+LONGEST_LESSON_GAP = 1024
+ENOUGH_CHANNELS = 8
+"""With fewer heard, a device's own answers only repeat its errors, and it does not learn."""
+ENOUGH_ZONES = 3
+"""A transmitter heard in just the one zone visited would seem to belong to it."""
+SETTLED = 1024
+"""Scans after which a shifted channel is learned afresh, as the new transmitter that it is."""
+
+
+@dataclass(eq=False)
+class SelfTraining(Adapter):
+    """`mask` leaves out changed channels, `learn` learns from confident answers, and `new` lets
+    that learning take in transmitters that the survey did not hear."""
+
+    mask: bool = True
+    learn: bool = True
+    new: bool = True
+    _expectations: dict[object, Expectation] = field(default_factory=dict, init=False, repr=False)
+
+    def watch(self, model: Model, device: str) -> Watcher:
+        if model.spectra not in self._expectations:
+            self._expectations = {model.spectra: Expectation(model.spectra)}
+        return _Watcher(self, model, self._expectations[model.spectra], device)
+
+
+class _Watcher(Watcher):
+    def __init__(
+        self, options: SelfTraining, model: Model, expectation: Expectation, device: str
+    ) -> None:
+        self._options, self._base, self._expectation = options, model, expectation
+        self._monitor = Monitor(expectation)
+        self._memory = Memory(expectation.channels)
+        self._notices = Notices(device, acts=model.can_refit and options.mask)
+        self._changed: Flags = np.zeros(len(expectation.channels), dtype=bool)
+        self._changed_at: Ints = np.zeros(len(expectation.channels), dtype=np.intp)
+        self._new: tuple[str, ...] = ()
+        self._scans = self._upset_at = self._taught_at = 0
+        self._has_news = False
+        self._plan()
+
+    def observe(self, observed: Observed) -> None:
+        self._stretch.add(observed)
+
+    def resume(self) -> None:
+        self._monitor.doubt_the_past()
+        if self.due > SHORTEST:
+            self._scans = self._upset_at = self._scans + len(self._stretch)
+            self._plan()
+        else:
+            self._upset_at = self._scans
+
+    def review(self) -> Model | None:
+        self._scans += len(self._stretch)
+        model = None
+        if sample := self._stretch.sample():
+            scans, labels = sample
+            levels = scans.aligned(self._expectation.channels)
+            self._monitor.examine(levels)
+            if not self._monitor.lost:
+                moved = self._follow_monitor()
+                if not moved and np.count_nonzero(~np.isnan(levels)) >= ENOUGH_CHANNELS * len(
+                    levels
+                ):
+                    self._remember(scans, labels)
+                if (moved and self._options.mask) or self._lesson_is_due():
+                    model = self._refit()
+        self._plan()
+        return model
+
+    def drift(self) -> Drift:
+        return Drift(tuple(compress(self._expectation.channels, self._changed)), self._new)
+
+    def _plan(self) -> None:
+        self.due = min(max((self._scans - self._upset_at) // 2, SHORTEST), LONGEST)
+        if self._monitor.suspect.any():
+            self.due = min(self.due, 2 * SAMPLE)
+        self._stretch = Stretch(self.due)
+
+    def _follow_monitor(self) -> bool:
+        """Take over the monitor's verdicts. Returns whether they differ from the last ones."""
+        changed = self._monitor.changed
+        if np.array_equal(changed, self._changed):
+            return False
+        lost, back = changed & ~self._changed, self._changed & ~changed
+        self._changed = changed
+        self._changed_at[lost] = self._scans
+        self._memory.overwrite(np.flatnonzero(back), self._expectation.usual)
+        self._notices.verdicts(self._monitor, lost, back)
+        return True
+
+    def _remember(self, scans: ScanTable, labels: Ints) -> None:
+        sure = labels >= 0
+        if self._options.learn and sure.any():
+            scans = scans[sure]
+            strangers = self._expectation.strangers(scans) if self._options.new else []
+            strangers = [name for name in strangers if name not in self._base.provenance.masked]
+            self._memory.add(scans, labels[sure], self._scans, strangers)
+            self._has_news = True
+
+    def _lesson_is_due(self) -> bool:
+        gap = min(max((self._scans - self._upset_at) // 3, LESSON_GAP), LONGEST_LESSON_GAP)
+        return self._has_news and self._scans - self._taught_at >= gap
+
+    def _refit(self) -> Model | None:
+        memory, options = self._memory, self._options
+        self._taught_at, self._has_news = self._scans, False
+        masked = self._changed & options.mask
+        settled = self._scans - self._changed_at >= SETTLED
+        afresh = masked & settled & ~self._monitor.dead & options.new
+        if afresh.any():
+            memory.forget_before(int(self._changed_at[afresh].max()))
+        varied = len(np.unique(memory.labels)) >= min(ENOUGH_ZONES, len(self._base.zones))
+        afresh &= varied
+        established = memory.established() & varied
+        new = tuple(compress(memory.strangers, established))
+        self._notices.newcomers(new, learned=self._base.can_refit)
+        self._new = new
+        if not self._base.can_refit:
+            return None
+        used = np.concatenate([~masked | afresh, established])
+        rows = slice(None) if varied else slice(0)
+        return self._base.refit(
+            tuple(compress(memory.surveyed + memory.strangers, used.tolist())),
+            memory.levels[rows].compress(used, axis=1).astype(np.float32),
+            memory.labels[rows],
+            relearn=tuple(compress(memory.surveyed, afresh.tolist())),
+        )
