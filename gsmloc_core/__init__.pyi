@@ -90,5 +90,8 @@ from .training import fit_model as fit_model
 from .training import train as train
 from .usb import UsbDevice as UsbDevice
 from .usb import usb_devices as usb_devices
+from .validation import best_setting as best_setting
+from .validation import thinned as thinned
+from .validation import validation_folds as validation_folds
 from .zones import Zone as Zone
 from .zones import ZoneGraph as ZoneGraph

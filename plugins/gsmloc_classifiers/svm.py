@@ -1,0 +1,123 @@
+"""The support vector machines of both papers."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Self
+
+import numpy as np
+
+from gsmloc_classifiers.euclidean import EuclideanClassifier, Positive, spread_of
+from gsmloc_classifiers.machines import Machines, Strategy, binary_problems
+from gsmloc_classifiers.separability import column_basis, is_separable
+from gsmloc_core import Floats, Fold, InputError, Ints, best_setting, validation_folds
+
+Setting = Positive | Literal["auto", "scale"]
+"""A number, "auto" to choose by validation, or "scale" for the first of the candidates."""
+
+PAPER_C = 0.01
+LINEAR_C = (10, 1, 100, 0.1)
+"""Candidates, in units of 1 / spread, so that they suit any number and scale of channels."""
+GAUSSIAN_C = (10, 1, 100)
+WIDTHS = (1, 2, 4, 0.5, 0.25)
+"""In units of the root of the spread."""
+MAX_PAIRED_ZONES = 300
+
+
+class MarginClassifier(EuclideanClassifier):
+    """Answers with a bank of machines."""
+
+    machines_: Machines
+
+    def _survey(self, X: Any, y: Any) -> tuple[Floats, Ints]:
+        surveyed = super()._survey(X, y)
+        if len(self.classes_) < 2:
+            raise InputError("an SVM cannot learn from one class; survey a second zone")
+        return surveyed
+
+    def decision_function(self, X: Any) -> Floats:
+        scores = self._in_blocks(X, self.machines_.scores)
+        return scores[:, 1] if len(self.classes_) == 2 else scores
+
+
+@dataclass
+class SVM(MarginClassifier):
+    """With no options, the 2015 paper's: linear, one against all, C = 0.01."""
+
+    kernel: Literal["linear", "gaussian", "auto"] = "linear"
+    strategy: Strategy = "one-vs-all"
+    c: Setting | None = None
+    width: Setting = "auto"
+
+    def fit(self, X: Any, y: Any, folds: list[Fold] | None = None) -> Self:
+        features, labels = self._survey(X, y)
+        if self.strategy == "one-vs-one" and len(self.classes_) > MAX_PAIRED_ZONES:
+            raise InputError(
+                f"one-vs-one takes up to {MAX_PAIRED_ZONES} zones, not {len(self.classes_)}; "
+                "use strategy=one-vs-all"
+            )
+        linear = self.kernel == "linear" or (
+            self.kernel == "auto" and _separable(features, labels, self.strategy)
+        )
+        c = self.c or (PAPER_C if linear else "auto")
+        template = Machines(PAPER_C, strategy=self.strategy)
+        chosen = tuned(template, c, None if linear else self.width, features, labels, folds)
+        self.machines_ = chosen.fit(features, labels)
+        self.summary_ = [f"SVM: {describe(chosen)}"]
+        if self.kernel == "auto":
+            verdict = "separates" if linear else "does not separate"
+            self.summary_.append(f"Ho-Kashyap test: a plane {verdict} the zones")
+        return self
+
+    def untuned(self) -> SVM:
+        """A copy that searches for nothing, for use inside another stage's search."""
+        searches_c = self.c == "auto" or (self.c is None and self.kernel == "gaussian")
+        return SVM(
+            "linear" if self.kernel == "auto" else self.kernel,
+            self.strategy,
+            "scale" if searches_c else self.c,
+            "scale" if self.width == "auto" else self.width,
+        )
+
+
+def tuned(
+    template: Machines,
+    c: Setting,
+    width: Setting | None,
+    features: Floats,
+    labels: Ints,
+    folds: list[Fold] | None,
+) -> Machines:
+    """Unfitted machines with the best width, and then the best C for that width."""
+    spread = spread_of(features)
+    cs = candidates(c, GAUSSIAN_C, 1) if width else candidates(c, LINEAR_C, 1 / spread)
+    widths = candidates(width, WIDTHS, spread**0.5) if width else [None]
+    checks = validation_folds(labels, folds) if len(cs) * len(widths) > 1 else []
+
+    def right(machines: Machines, train: Ints, test: Ints) -> float:
+        present, codes = np.unique(labels[train], return_inverse=True)
+        scores = replace(machines).fit(features[train], codes).scores(features[test])
+        return float(np.sum(present[scores.argmax(axis=1)] == labels[test]))
+
+    best = best_setting((replace(template, c=cs[0], width=each) for each in widths), checks, right)
+    chosen: Machines = best_setting((replace(best, c=each) for each in cs), checks, right)
+    return chosen
+
+
+def candidates(setting: Setting, grid: tuple[float, ...], unit: float) -> list[float]:
+    if not isinstance(setting, str):
+        return [setting]
+    return [step * unit for step in (grid if setting == "auto" else grid[:1])]
+
+
+def describe(machines: Machines) -> str:
+    kernel = f"Gaussian of width {machines.width:.3g}" if machines.width else "linear"
+    return f"{kernel}, {machines.strategy}, C = {machines.c:.3g}"
+
+
+def _separable(features: Floats, labels: Ints, strategy: Strategy) -> bool:
+    whole = column_basis(features) if strategy == "one-vs-all" else None
+    return all(
+        is_separable(column_basis(features[rows]) if whole is None else whole, signs)
+        for rows, signs in binary_problems(labels, strategy)
+    )
