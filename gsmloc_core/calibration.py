@@ -135,7 +135,7 @@ def _fit_curve(
 
 
 def _persistence(probabilities: Floats, labels: Ints, visits: Ints) -> float:
-    """How the log odds correlate about their zone's mean, one to four scans apart in a visit."""
+    """How the log odds correlate about their zone's mean, a few scans apart in a visit."""
     odds = np.log(probabilities + 1e-3, dtype=np.float32)
     odds -= odds.mean(axis=1, keepdims=True)
     for label in np.unique(labels):
@@ -144,7 +144,7 @@ def _persistence(probabilities: Floats, labels: Ints, visits: Ints) -> float:
     products = np.concatenate(
         [
             np.einsum("ij,ij->i", odds[lag:], odds[:-lag])[visits[lag:] == visits[:-lag]]
-            for lag in range(1, 5)
+            for lag in (2, 4, 8)
         ]
     )
     variance = np.einsum("ij,ij->i", odds, odds).mean()

@@ -34,7 +34,7 @@ def test_hard_answers_become_as_sure_as_they_are_right():
     assert calibration.curve()(said).max() == pytest.approx(calibration.accuracy, abs=0.03)
 
 
-@pytest.mark.parametrize(("repeats", "expected"), [(1, 0), (10, 0.75)])
+@pytest.mark.parametrize(("repeats", "expected"), [(1, 0), (10, 0.53)])
 def test_persistence_measures_how_errors_repeat(repeats, expected):
     labels = np.repeat([0, 1, 2], 3000)
     noise = np.random.default_rng(0).normal(size=(9000 // repeats, 3)).repeat(repeats, axis=0)

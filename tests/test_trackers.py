@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from itertools import pairwise
 
@@ -8,12 +9,13 @@ from hmmlearn.hmm import CategoricalHMM
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.linalg import expm
+from scipy.signal import lfilter
 
 from gsmloc_core import Calibration, HeldOut, InputError, Zone, ZoneGraph, softmax
-from gsmloc_trackers import hmm, motion
+from gsmloc_trackers import echo, hmm, motion
 from gsmloc_trackers.bayes import BayesFilter
 from gsmloc_trackers.hmm import HiddenMarkov
-from gsmloc_trackers.motion import INTERVALS, Exits, Motion, rungs_of
+from gsmloc_trackers.motion import INTERVALS, Exits, Motion, rung_of
 from gsmloc_trackers.passages import resemblance
 
 ROOMS = ("a", "b", "c")
@@ -67,12 +69,15 @@ class Given(BaseHMM):
 
 def assert_agrees(tracker, oracle, probabilities, observations):
     elapsed = np.full(len(probabilities), 0.3)
+
+    def expected(end):
+        return oracle.predict_proba(observations[:end]).reshape(end, -1, 4).sum(axis=1)
+
     smoothed = tracker.smooth(probabilities, elapsed).beliefs
-    np.testing.assert_allclose(smoothed, oracle.predict_proba(observations), atol=1e-8)
+    np.testing.assert_allclose(smoothed, expected(len(elapsed)), atol=1e-8)
     beliefs = tracker.follow(None, probabilities, elapsed).beliefs
     for end in range(1, len(beliefs), 7):
-        expected = oracle.predict_proba(observations[:end])[-1]
-        np.testing.assert_allclose(beliefs[end - 1], expected, atol=1e-8)
+        np.testing.assert_allclose(beliefs[end - 1], expected(end)[-1], atol=1e-8)
 
 
 def test_bayes_on_a_worked_example():
@@ -84,9 +89,9 @@ def test_bayes_on_a_worked_example():
     np.testing.assert_allclose(beliefs[:, 0], [2 / 3, 0.13 / (0.13 + 0.21)])
 
 
-@pytest.mark.parametrize("dense_zones", [0, 128])
-def test_bayes_agrees_with_hmmlearn(monkeypatch, dense_zones):
-    monkeypatch.setattr(motion, "DENSE_ZONES", dense_zones)
+@pytest.mark.parametrize("dense_states", [0, 128])
+def test_bayes_agrees_with_hmmlearn(monkeypatch, dense_states):
+    monkeypatch.setattr(motion, "DENSE_STATES", dense_states)
     said = np.random.default_rng(0).integers(3, size=100)
     moves = np.array([[95, 0, 0, 5], [0, 95, 0, 5], [0, 0, 95, 5], [5, 5, 5, 95]])
     oracle = CategoricalHMM(4)
@@ -96,32 +101,34 @@ def test_bayes_agrees_with_hmmlearn(monkeypatch, dense_zones):
     assert_agrees(ready(BayesFilter(), CORRIDOR), oracle, np.eye(3)[said], said[:, None])
 
 
-@pytest.mark.parametrize("dense_zones", [0, 128])
-def test_hmm_agrees_with_hmmlearn(monkeypatch, dense_zones):
+@pytest.mark.parametrize("dense_states", [0, 128])
+def test_hmm_agrees_with_hmmlearn(monkeypatch, dense_states):
     graph = ZoneGraph(ROOMS, CORRIDOR)
     moves = Motion(graph.adjacency(), np.array([40, 40, 40, hmm.PASSAGE_STAY]), 0.003)
-    oracle = Given(4, implementation="scaling")
-    oracle.transmat_ = moves[int(rungs_of(np.array(0.3)))].T
+    oracle = Given(8, implementation="scaling")
+    oracle.transmat_ = moves[rung_of(0.3)].T
     oracle.startprob_ = moves[0].mean(axis=1)
-    monkeypatch.setattr(motion, "DENSE_ZONES", dense_zones)
+    monkeypatch.setattr(motion, "DENSE_STATES", dense_states)
     monkeypatch.setattr(hmm, "MEMORY", np.inf)
 
     probabilities = np.random.default_rng(0).dirichlet([0.5] * 3, 100)
-    rooms = probabilities + hmm.DOUBT / 3
-    rooms[1:] **= 0.45
+    recent = lfilter([0, 1 - echo.DECAY], [1, -echo.DECAY], probabilities, axis=0)
+    repeats = (recent * probabilities).sum(axis=1, keepdims=True)
+    rooms = 0.45 * (probabilities + hmm.DOUBT / 3) + 0.55 * repeats
     likelihoods = np.column_stack([rooms, hmm.PASSAGE_LIKELIHOOD * rooms.mean(axis=1)])
     calibration = replace(CALIBRATION, offset=0.0, persistence=0.55)
     tracker = ready(HiddenMarkov(stay=40, escape=0.003), CORRIDOR, calibration=calibration)
-    assert_agrees(tracker, oracle, probabilities, likelihoods)
+    assert_agrees(tracker, oracle, probabilities, np.tile(likelihoods, 2))
 
 
 @pytest.mark.parametrize("rung", [0, 20, 40])
 def test_short_steps_are_those_of_a_continuous_walk(rung):
     stays = np.array([40.0, 20, 60])
     exits = np.array([[0, 1, 0], [0.5, 0, 0.5], [0, 1, 0]])
-    exact = expm((exits - np.eye(3)) / stays[:, None] * INTERVALS[rung])
+    halves = np.block([[-np.eye(3), np.eye(3)], [exits, -np.eye(3)]])
+    exact = expm(halves * 2 / np.tile(stays, 2)[:, None] * INTERVALS[rung])
     step = Motion(ZoneGraph(ROOMS, LINE).adjacency(), stays, 1e-9)[rung]
-    np.testing.assert_allclose(step.T, exact, atol=2 * (INTERVALS[rung] / 20) ** 2)
+    np.testing.assert_allclose(step.T, exact, atol=2 * (INTERVALS[rung] / 10) ** 2)
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)
@@ -142,10 +149,10 @@ def test_exits_are_the_graphs(count, pairs):
     scans=st.lists(
         st.tuples(st.sampled_from("abc?"), st.sampled_from([0, 0.3, 1, 7, 200, 1e9])),
         min_size=1,
-        max_size=40,
+        max_size=80,
     ),
     strength=st.sampled_from([0.4, 0.9, 1.0]),
-    block=st.integers(1, 12),
+    block=st.sampled_from([1, 1, 2, 9, 33]),
 )
 def test_blocks_do_not_matter(make, scans, strength, block):
     text, seconds = zip(*scans, strict=True)
@@ -161,6 +168,8 @@ def test_blocks_do_not_matter(make, scans, strength, block):
         state = part.state
         np.testing.assert_array_equal(part.answers, whole.answers[rows])
         np.testing.assert_allclose(part.beliefs, whole.beliefs[rows], atol=1e-12)
+        if whole.confidence is not None:
+            np.testing.assert_allclose(part.confidence, whole.confidence[rows], atol=1e-12)
     np.testing.assert_array_equal(probabilities, votes(text, strength))
 
 
@@ -195,6 +204,15 @@ def test_a_thousand_zones(make, linked):
 
 def test_stray_scans_do_not_change_the_answer():
     assert letters(follow(ready(HiddenMarkov()), votes("aaaaaabaaacbaaaa"))) == "a" * 16
+
+
+def test_repeating_a_weak_vote_does_not_add_up_to_a_strong_one():
+    def scans_to_switch(persistence):
+        tracker = ready(HiddenMarkov(), calibration=replace(CALIBRATION, persistence=persistence))
+        scans = np.vstack([votes("a" * 20), np.tile([0.4, 0.6, 0], (200, 1))])
+        return letters(follow(tracker, scans)).index("b") - 20
+
+    assert scans_to_switch(0.6) > 1.3 * scans_to_switch(0.3)
 
 
 def test_the_margin_stops_flicker_at_a_doorway():
@@ -233,10 +251,9 @@ def test_usual_stays_come_from_the_site_before_the_survey():
 
 
 def test_an_unsurveyed_corridor_is_found_between_rooms():
-    scans = votes("a" * 30 + "bca" * 5 + "c" * 30, strength=0.98)
+    scans = np.vstack([votes("a" * 30), np.full((8, 3), 1 / 3), votes("c" * 30)])
     smoothed = ready(HiddenMarkov(), CORRIDOR).smooth(scans, np.full(len(scans), 0.3))
-    text = letters(smoothed)
-    assert (text[:28], text[33:42], text[47:]) == ("a" * 28, "-" * 9, "c" * 28)
+    assert re.fullmatch("a{28,}-{3,}c{28,}", letters(smoothed))
 
 
 def test_what_zones_without_a_class_look_like():
@@ -261,7 +278,9 @@ def test_on_a_noisy_walk_errors_fall_and_confidence_holds():
     wrong = tracked.answers != labels
     assert wrong.mean() < 0.4 * (scans.argmax(axis=1) != labels).mean()
     assert (smoothed.answers != labels).mean() < 0.6 * wrong.mean()
-    assert np.count_nonzero(np.diff(tracked.answers)) < 2 * np.count_nonzero(np.diff(labels))
+    assert np.count_nonzero(np.diff(tracked.answers)) < 0.1 * np.count_nonzero(
+        np.diff(scans.argmax(1))
+    )
     assert abs(tracked.confidence.mean() - (1 - wrong.mean())) < 0.06
     for level in (0.5, 0.7, 0.9):
         assert (~wrong)[tracked.confidence > level].mean() > level

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from math import isnan
 from typing import NamedTuple
 
 import numpy as np
 
 from gsmloc_core import Calibration, Floats, InputError, Tracked, Tracker, ZoneGraph
-from gsmloc_trackers.motion import INTERVALS, Motion, rungs_of
+from gsmloc_trackers.echo import next_mean, running_means
+from gsmloc_trackers.motion import INTERVALS, Motion, rung_of
 from gsmloc_trackers.passages import resemblance
 from gsmloc_trackers.recursion import FAINTEST, Step, forward, forward_backward, likeliest
 
@@ -16,16 +19,21 @@ PASSAGE_STAY = 4.0
 """Seconds in a zone that the classifier does not know, which is usually a corridor."""
 PASSAGE_LIKELIHOOD = 0.7
 """How well such a zone explains a scan, against the zones that it resembles."""
-MEMORY = 5.0
+ECHO_RANGE = (0.3, 0.6)
+"""Bounds on the share of echoes, since a survey may be stiller or brisker than real use."""
+MEMORY = 2.5
 """Seconds over which a scan stops repeating the errors of the one before."""
-DOUBT = 0.01
+DOUBT = 0.002
 """Probability spread over all classes, so that no one scan can rule a zone out."""
 SCAN_SHARE = 0.2
 """The scan's own part in the confidence. Errors persist, so the belief alone is too sure."""
 
 
 class State(NamedTuple):
-    belief: Floats
+    halves: Floats
+    """The belief, over both halves of each zone's stay."""
+    recent: Floats
+    """The running mean of the calibrated probabilities."""
     answer: int
 
 
@@ -35,7 +43,7 @@ class HiddenMarkov(Tracker):
 
     stay: float = 40.0
     """Seconds in a zone, where neither site.yaml nor a walked survey tells."""
-    escape: float = 0.003
+    escape: float = 0.0005
     """The share of moves that ignore the graph."""
     margin: float = 1.5
     """How many times likelier than the present answer another zone must be to replace it."""
@@ -52,51 +60,73 @@ class HiddenMarkov(Tracker):
         self._calibrate = calibration.curve()
         self._motion = Motion(adjacency, self._stays(graph, calibration), self.escape)
         self._passages = PASSAGE_LIKELIHOOD * resemblance(adjacency, calibration).T
-        self._anywhere = State(np.full(len(graph), 1 / len(graph)), -1)
+        self._zones = len(graph)
         self._doubt = DOUBT / calibration.classes
+        self._fresh = State(np.ones(2 * len(graph)), np.zeros(calibration.classes), -1)
 
-        # A scan close behind another counts for less, and changes the answer less readily.
+        # The closer a scan is behind another, the likelier it is an echo, and the wider the margin.
         closeness = np.exp(-np.maximum(INTERVALS - min(calibration.period, 1.0), 0) / MEMORY)
-        self._powers = 1 - closeness[:, None] * np.clip(calibration.persistence, 0.4, 0.7)
+        echo = closeness * np.clip(calibration.persistence, *ECHO_RANGE)
+        self._echo_odds = echo / (1 - echo)
         self._margins = (self.margin**closeness).tolist()
 
     def follow(self, state: State | None, probabilities: Floats, elapsed: Floats) -> Tracked:
-        belief, answer = state or self._anywhere
-        calibrated = self._calibrate(probabilities)
-        rungs, steps, likelihoods = self._terms(calibrated, elapsed, fresh=state is None)
-        beliefs = forward(belief, steps, likelihoods)
-        answers = likeliest(beliefs)
-        for scan, rung in enumerate(rungs):
-            best = answers[scan]
-            if best != answer and (
-                answer < 0
-                or beliefs.item(scan, best) > self._margins[rung] * beliefs.item(scan, answer)
-            ):
-                answer = best
-            answers[scan] = answer
-        return _tracked(answers, beliefs, calibrated)
+        if state and len(elapsed) == 1 and not isnan(probabilities.item(0)):
+            return self._follow_one(state, probabilities, elapsed.item(0))
+        return self._run(state, probabilities, elapsed, forward, self._margins)
 
     def smooth(self, probabilities: Floats, elapsed: Floats) -> Tracked:
-        calibrated = self._calibrate(probabilities)
-        _, steps, likelihoods = self._terms(calibrated, elapsed, fresh=True)
-        beliefs = forward_backward(self._anywhere.belief, steps, likelihoods)
-        return _tracked(likeliest(beliefs), beliefs, calibrated)
+        return self._run(None, probabilities, elapsed, forward_backward, [1.0] * len(INTERVALS))
 
-    def _terms(
-        self, calibrated: Floats, elapsed: Floats, fresh: bool
-    ) -> tuple[list[int], list[Step], Floats]:
-        """Each scan's interval, the moves within it, and the scan's likelihood in each zone."""
-        rungs = rungs_of(elapsed)
-        powers = self._powers.take(rungs, 0)
-        if fresh:
-            rungs[:1], powers[:1] = 0, 1
-        likelihoods = (calibrated + self._doubt) ** powers
-        if self._passages.size:
-            likelihoods = np.concatenate((likelihoods, likelihoods.dot(self._passages)), 1)
+    def _run(
+        self,
+        state: State | None,
+        probabilities: Floats,
+        elapsed: Floats,
+        recursion: Callable[[Floats, Sequence[Step], Floats], Floats],
+        margins: list[float],
+    ) -> Tracked:
+        halves, recent, answer = state or self._fresh
+        rungs = list(map(rung_of, elapsed.tolist()))
+        if state is None:
+            rungs[0] = 0
+        calibrated = self._calibrate(probabilities)
+        means = running_means(recent, calibrated)
+        echo = np.vecdot(means[:-1], calibrated) * self._echo_odds[rungs]
+        likelihoods = self._likelihoods(calibrated, echo[:, None])
         # An unknown scan's NaNs become equal likelihoods, which leave the belief to the moves.
         np.fmax(likelihoods, FAINTEST, out=likelihoods)
-        listed = rungs.tolist()
-        return listed, list(map(self._motion.__getitem__, listed)), likelihoods
+        halves = recursion(halves, [self._motion[rung] for rung in rungs], likelihoods)
+        beliefs = halves[:, : self._zones] + halves[:, self._zones :]
+
+        answers, confidences = [], []
+        for scan, (best, rung) in enumerate(zip(likeliest(beliefs), rungs, strict=True)):
+            answer, confidence = _decide(beliefs, calibrated, scan, best, answer, margins[rung])
+            answers.append(answer)
+            confidences.append(confidence)
+        state = State(halves[-1].copy(), means[-1].copy(), answer)
+        return Tracked(np.array(answers), beliefs, state, np.array(confidences))
+
+    def _follow_one(self, state: State, probabilities: Floats, elapsed: float) -> Tracked:
+        """`_run` for a live scan, in half the numpy calls: at this size they are all the cost."""
+        halves, recent, answer = state
+        rung = rung_of(elapsed)
+        calibrated = self._calibrate(probabilities)
+        scan = calibrated[0]
+        halves = self._motion[rung].dot(halves)
+        halves *= self._likelihoods(scan, recent.dot(scan) * self._echo_odds[rung])
+        halves /= np.add.reduce(halves)
+        beliefs = (halves[: self._zones] + halves[self._zones :])[None]
+        best = likeliest(beliefs)[0]
+        answer, confidence = _decide(beliefs, calibrated, 0, best, answer, self._margins[rung])
+        state = State(halves, next_mean(recent, scan), answer)
+        return Tracked(np.array([answer]), beliefs, state, np.array([confidence]))
+
+    def _likelihoods(self, calibrated: Floats, echo: Floats) -> Floats:
+        """A scan is either news or an echo, which is as likely in one class as in another."""
+        classes = calibrated + (echo + self._doubt)
+        passages = classes.dot(self._passages)
+        return np.concatenate((classes, passages, classes, passages), -1)
 
     def _stays(self, graph: ZoneGraph, calibration: Calibration) -> Floats:
         """What site.yaml says, or else the survey's stays, with the default as one more visit."""
@@ -109,12 +139,13 @@ class HiddenMarkov(Tracker):
         return np.array([zone.stay or stay for zone, stay in zip(graph, stays, strict=True)])
 
 
-def _tracked(answers: list[int], beliefs: Floats, calibrated: Floats) -> Tracked:
-    classes = calibrated.shape[1]
-    confidence = [
-        (1 - SCAN_SHARE) * beliefs.item(scan, answer)
-        + SCAN_SHARE * (calibrated.item(scan, answer) if answer < classes else 0)
-        for scan, answer in enumerate(answers)
-    ]
-    state = State(beliefs[-1].copy(), answers[-1])
-    return Tracked(np.array(answers), beliefs, state, np.array(confidence))
+def _decide(
+    beliefs: Floats, calibrated: Floats, scan: int, best: int, answer: int, margin: float
+) -> tuple[int, float]:
+    """The answer that follows `answer`, and the confidence in it."""
+    if answer < 0 or (
+        best != answer and beliefs.item(scan, best) > margin * beliefs.item(scan, answer)
+    ):
+        answer = best
+    own = calibrated.item(scan, answer) if answer < calibrated.shape[1] else 0.0
+    return answer, (1 - SCAN_SHARE) * beliefs.item(scan, answer) + SCAN_SHARE * own

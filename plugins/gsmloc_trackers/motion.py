@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
@@ -12,15 +14,12 @@ from gsmloc_trackers.recursion import Step
 
 INTERVALS = 0.05 * 2 ** (np.arange(128) / 8)
 """Elapsed time is rounded up to one of these, 50 ms to 50 min, so that steps can be reused."""
-_BOUNDS = INTERVALS[:-1]
-DENSE_ZONES = 128
+DENSE_STATES = 160
 """Up to here a whole matrix is quicker than a list of passages."""
 MOST_TICKS = 64
 
-
-def rungs_of(elapsed: Floats) -> Ints:
-    """Indices into INTERVALS."""
-    return _BOUNDS.searchsorted(elapsed)
+rung_of = partial(bisect_left, INTERVALS[:-1].tolist())
+"""The index into INTERVALS for so many seconds."""
 
 
 @dataclass(frozen=True)
@@ -63,6 +62,26 @@ class Exits:
 
 
 @dataclass(frozen=True)
+class Halves:
+    """Exits between twice the states: each zone's arriving half, then each one's leaving half.
+
+    A device passes through both, so it rarely leaves a zone as soon as it has entered it.
+    """
+
+    exits: Step
+    transposed: bool = False
+
+    def dot(self, leaving: Floats) -> Floats:
+        early, late = leaving.reshape(2, -1)
+        if self.transposed:
+            return np.concatenate((late, self.exits.dot(early)))
+        return np.concatenate((self.exits.dot(late), early))
+
+    def transpose(self) -> Halves:
+        return Halves(self.exits.transpose(), not self.transposed)
+
+
+@dataclass(frozen=True)
 class Walk:
     """A step made of ticks, in each of which a device stays or takes one exit."""
 
@@ -88,26 +107,30 @@ class Walk:
 
     def fastest(self) -> Step:
         """Itself or, on a small site, the same step as a matrix."""
-        if len(self.leave) > DENSE_ZONES:
+        if len(self.leave) > DENSE_STATES:
             return self
-        return np.column_stack([self.dot(start) for start in np.eye(len(self.leave))])
+        same = np.eye(len(self.leave))
+        exits = np.column_stack([self.exits.dot(start) for start in same])
+        walked = np.linalg.matrix_power(same + (exits - same) * self.leave, self.ticks)
+        matrix: Floats = walked + (same - walked) * self.settled
+        return matrix
 
     def transpose(self) -> Walk:
         return replace(self, exits=self.exits.transpose(), transposed=not self.transposed)
 
 
 class Motion(dict[int, Step]):
-    """A random walk on the graph: the moves within `INTERVALS[rung]`, made when first needed."""
+    """Moves between the halves of zones within `INTERVALS[rung]`, made when first needed."""
 
     def __init__(self, adjacency: Flags, stays: Floats, escape: float) -> None:
-        self._exits = Exits.of(adjacency, escape)
-        self._stays = stays
+        self._exits = Halves(Exits.of(adjacency, escape))
+        self._stays = np.tile(stays, 2)
 
     def __missing__(self, rung: int) -> Step:
         due = INTERVALS[rung] / self._stays
-        ticks = min(math.ceil(4 * due.max()), MOST_TICKS)
-        # At most half leave in a tick, or long ticks would swing the belief between two zones.
-        leave = -np.expm1(-2 * due / ticks) / 2
+        ticks = min(math.ceil(8 * due.max()), MOST_TICKS)
+        # At most half leave in a tick, or long ticks would swing the belief between two states.
+        leave = -np.expm1(-4 * due / ticks) / 2
         # Long stays are commoner than a constant rate of leaving allows: 1 / (1 + t), not e^-t.
         settled = 1 / (1 + due) - np.exp(-due)
         self[rung] = Walk(self._exits, leave, ticks, settled).fastest()
