@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -113,15 +113,12 @@ class Model:
     def can_refit(self) -> bool:
         return hasattr(self.pipeline.classifier, "refit") and not self.pipeline.transforms
 
-    def refit(
-        self, channels: Sequence[str], levels: Floats, labels: Ints, relearn: Collection[str] = ()
-    ) -> Model:
+    def refit(self, channels: Sequence[str], levels: Floats, labels: Ints) -> Model:
         """A model over just `channels` that has also learned these scans. This one is untouched.
 
-        Leave a channel out to mask it; add one to learn it. `levels` has those columns. The
-        survey's view of the channels in `relearn` is dropped, so that they count as new.
+        Leave a channel out to mask it; add one to learn it. `levels` has those columns.
         """
-        known = {name: column for column, name in enumerate(self.channels) if name not in relearn}
+        known = {name: column for column, name in enumerate(self.channels)}
         columns = np.array([known.get(name, -1) for name in channels], dtype=np.intp)
         classifier = self.pipeline.classifier.refit(columns, levels, labels)
         pipeline = replace(self.pipeline, classifier=classifier)

@@ -7,7 +7,7 @@ import numpy as np
 from gsmloc_core import Flags, Floats, Ints, ScanTable
 
 MAX_SCANS = 512
-MAX_LEVELS = 150_000
+MAX_LEVELS = 80_000
 """At two bytes a level. Wide scans leave room for fewer of them."""
 MAX_STRANGERS = 96
 """Channels outside the survey that are remembered; the least heard give way."""
@@ -24,11 +24,9 @@ class Memory:
         self.levels: Floats = np.empty((0, len(surveyed)), dtype=np.float16)
         """Oldest first. The columns are `surveyed`, then `strangers`."""
         self.labels: Ints = np.empty(0, dtype=np.intp)
-        self.moments: Ints = np.empty(0, dtype=np.intp)
-        """The device's count of scans when each was remembered."""
         self._capacity = min(MAX_SCANS, max(MAX_LEVELS // len(surveyed), 32))
 
-    def add(self, scans: ScanTable, labels: Ints, moment: int, strangers: list[str]) -> None:
+    def add(self, scans: ScanTable, labels: Ints, strangers: list[str]) -> None:
         """`strangers` are the channels outside the survey that these scans may have heard."""
         if arrived := [name for name in strangers if name not in self.strangers]:
             self.strangers += tuple(arrived)
@@ -37,9 +35,9 @@ class Memory:
         levels = scans.aligned(self.surveyed + self.strangers).clip(-1000, 1000)
         self.levels = np.concatenate([self.levels, levels], dtype=np.float16)
         self.labels = np.concatenate([self.labels, labels])
-        self.moments = np.concatenate([self.moments, np.full(len(labels), moment)])
         if len(self.labels) > self._capacity:
-            self._keep(np.sort(_by_claim(self.labels)[: self._capacity]))
+            rows = np.sort(_by_claim(self.labels)[: self._capacity])
+            self.levels, self.labels = self.levels[rows], self.labels[rows]
         if len(self.strangers) > MAX_STRANGERS:
             kept = np.sort(np.argsort(self._hearings(), kind="stable")[-MAX_STRANGERS:])
             width = len(self.surveyed)
@@ -50,9 +48,6 @@ class Memory:
         """Which of the strangers are heard often enough to learn."""
         return self._hearings() >= ESTABLISHED
 
-    def forget_before(self, moment: int) -> None:
-        self._keep(np.flatnonzero(self.moments >= moment))
-
     def overwrite(self, columns: Ints, usual: Floats) -> None:
         """Replace what was heard on some channels with each zone's usual levels."""
         self.levels[:, columns] = usual[:, columns][self.labels]
@@ -60,10 +55,6 @@ class Memory:
     def _hearings(self) -> Ints:
         hearings: Ints = (~np.isnan(self.levels[:, len(self.surveyed) :])).sum(axis=0)
         return hearings
-
-    def _keep(self, rows: Ints) -> None:
-        self.levels = self.levels[rows]
-        self.labels, self.moments = self.labels[rows], self.moments[rows]
 
 
 def _by_claim(labels: Ints) -> Ints:

@@ -22,8 +22,6 @@ ENOUGH_CHANNELS = 8
 """With fewer heard, a device's own answers only repeat its errors, and it does not learn."""
 ENOUGH_ZONES = 3
 """A transmitter heard in just the one zone visited would seem to belong to it."""
-SETTLED = 1024
-"""Scans after which a shifted channel is learned afresh, as the new transmitter that it is."""
 
 
 @dataclass(eq=False)
@@ -51,7 +49,6 @@ class _Watcher(Watcher):
         self._memory = Memory(expectation.channels)
         self._notices = Notices(device, acts=model.can_refit and options.mask)
         self._changed: Flags = np.zeros(len(expectation.channels), dtype=bool)
-        self._changed_at: Ints = np.zeros(len(expectation.channels), dtype=np.intp)
         self._new: tuple[str, ...] = ()
         self._scans = self._upset_at = self._taught_at = 0
         self._has_news = False
@@ -102,7 +99,6 @@ class _Watcher(Watcher):
             return False
         lost, back = changed & ~self._changed, self._changed & ~changed
         self._changed = changed
-        self._changed_at[lost] = self._scans
         self._memory.overwrite(np.flatnonzero(back), self._expectation.usual)
         self._notices.verdicts(self._monitor, lost, back)
         return True
@@ -113,7 +109,7 @@ class _Watcher(Watcher):
             scans = scans[sure]
             strangers = self._expectation.strangers(scans) if self._options.new else []
             strangers = [name for name in strangers if name not in self._base.provenance.masked]
-            self._memory.add(scans, labels[sure], self._scans, strangers)
+            self._memory.add(scans, labels[sure], strangers)
             self._has_news = True
 
     def _lesson_is_due(self) -> bool:
@@ -121,26 +117,16 @@ class _Watcher(Watcher):
         return self._has_news and self._scans - self._taught_at >= gap
 
     def _refit(self) -> Model | None:
-        memory, options = self._memory, self._options
+        memory = self._memory
         self._taught_at, self._has_news = self._scans, False
-        masked = self._changed & options.mask
-        settled = self._scans - self._changed_at >= SETTLED
-        afresh = masked & settled & ~self._monitor.dead & options.new
-        if afresh.any():
-            memory.forget_before(int(self._changed_at[afresh].max()))
-        varied = len(np.unique(memory.labels)) >= min(ENOUGH_ZONES, len(self._base.zones))
-        afresh &= varied
-        established = memory.established() & varied
-        new = tuple(compress(memory.strangers, established))
-        self._notices.newcomers(new, learned=self._base.can_refit)
-        self._new = new
+        zones = np.count_nonzero(np.bincount(memory.labels))
+        established = memory.established() & (zones >= min(ENOUGH_ZONES, len(self._base.zones)))
+        self._new = tuple(compress(memory.strangers, established))
+        self._notices.newcomers(self._new, learned=self._base.can_refit)
         if not self._base.can_refit:
             return None
-        used = np.concatenate([~masked | afresh, established])
-        rows = slice(None) if varied else slice(0)
-        return self._base.refit(
-            tuple(compress(memory.surveyed + memory.strangers, used.tolist())),
-            memory.levels[rows].compress(used, axis=1).astype(np.float32),
-            memory.labels[rows],
-            relearn=tuple(compress(memory.surveyed, afresh.tolist())),
-        )
+        used = np.concatenate([~(self._changed & self._options.mask), established])
+        channels = tuple(compress(memory.surveyed + memory.strangers, used.tolist()))
+        rows = slice(None if zones > 1 else 0)
+        levels = memory.levels[rows].compress(used, axis=1).astype(np.float32)
+        return self._base.refit(channels, levels, memory.labels[rows])

@@ -22,12 +22,15 @@ LEAST_NOISE = 0.05
 SCANS_A_FACTOR = 4
 POWER_STEPS = 4
 
-VISIT = 30
-"""Scans of a zone that count as half a visit: more of the same spot say little more."""
+LATEST = 16
+"""Scans of each zone from which a refit measures drift. Older ones show an older network."""
+VISIT = 10
+"""Scans of a zone that earn half of all trust: more of the same spot say little more."""
 SPOT_WEIGHT = 0.4
-"""How far the difference between a visited spot and its zone is discounted as a factor."""
-ZONE_DRIFT = 0.1
-"""The share of that difference that is believed to hold for the whole zone."""
+NEW_TRUST = 0.3
+"""New channels are known from a visit or two, so most of what sets zones apart is the spot."""
+STEADY = 0.9
+"""The share of a refit's scans that must hear a new channel; otherwise it is ignored."""
 
 
 class Statistics(NamedTuple):
@@ -74,15 +77,19 @@ class LDA(Classifier):
         return softmax(self._scores(X))
 
     def refit(self, columns: Ints, X: Floats, y: Ints) -> Self:
-        """A model over `columns` (-1 for a new channel), corrected for these scans' drift."""
+        """A model over `columns` (-1 for a new channel), corrected for these scans' drift.
+
+        The scans come oldest first.
+        """
         statistics = Statistics(*self.statistics_).take(columns)
-        new = columns < 0
+        new = np.flatnonzero(columns < 0)
         statistics.means[:, new] = statistics.factors[:, new] = 0
+        statistics.scale[new] = np.inf
         if len(y):
             labels = np.searchsorted(self.classes_, y)
             raised = above_floor(X, self.floor_)
-            if new.any():
-                _learn_channels(statistics, np.flatnonzero(new), raised, labels)
+            if (steady := new[(raised[:, new] > 0).mean(axis=0) >= STEADY]).size:
+                _learn_channels(statistics, steady, raised, labels)
             statistics = _drifted(statistics, raised, labels)
         refitted = replace(self)
         vars(refitted).update(vars(self), n_features_in_=len(columns))
@@ -160,8 +167,7 @@ def _learn_channels(statistics: Statistics, new: Ints, raised: Floats, labels: I
     centre, scale, means, factors, noise = statistics
     seen, rows, counts = np.unique(labels, return_inverse=True, return_counts=True)
     centre[new], scale[new], learned, residuals = _standardised(raised[:, new], rows, counts)
-    # These means come from a visit or two, so half of what sets them apart is the spot.
-    means[np.ix_(seen, new)] = learned / 2
+    means[np.ix_(seen, new)] = learned * NEW_TRUST
     standard = (raised - centre) / scale
     scores = _factor_scores(standard - _class_means(standard, rows, counts)[rows], factors, noise)
     ridge = scores.T @ scores + VISIT * np.eye(len(factors))
@@ -170,24 +176,21 @@ def _learn_channels(statistics: Statistics, new: Ints, raised: Floats, labels: I
 
 
 def _drifted(statistics: Statistics, raised: Floats, labels: Ints) -> Statistics:
-    """Move every zone by what the visited zones agree on, and distrust what they do not.
+    """Add factors for how the latest scans differ from their zones: on average, and zone by zone.
 
-    One zone alone teaches nothing: its offset may be the spot where the device lies.
+    The model then ignores those directions. Moving the means instead gains no more, and lets wrong
+    labels pull every scan into one zone. One zone alone teaches nothing, as its offset may be the
+    spot where the device lies.
     """
-    centre, scale, means, factors, noise = statistics
-    seen, rows, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    trust = counts / (counts + VISIT)
-    shares = trust / trust.sum()
-    visits = 1 / (shares @ shares)
-    if visits < 1.2:
+    centre, scale, means, factors, _ = statistics
+    seen = np.unique(labels)
+    if len(seen) < 2:
         return statistics
-    offsets = (_class_means(raised, rows, counts) - centre) / scale - means[seen]
-    common = shares @ offsets
-    spots = offsets - common
-    both = np.vstack([common, spots])
-    energy = ((both - _factor_scores(both, factors, noise) @ factors) ** 2).sum(axis=1)
-    chance = shares @ energy[1:] / (visits - 1)
-    means = means + common * max(0, 1 - chance / max(energy[0], 1e-9))
-    spots *= trust[:, None]
-    means[seen] += ZONE_DRIFT * spots
-    return Statistics(centre, scale, means, np.vstack([factors, SPOT_WEIGHT * spots]), noise)
+    members = labels == seen[:, None]
+    members &= members[:, ::-1].cumsum(axis=1)[:, ::-1] <= LATEST
+    counts = members.sum(axis=1, keepdims=True)
+    offsets = ((members / counts).astype(raised.dtype) @ raised - centre) / scale - means[seen]
+    trust = counts / (counts + VISIT)
+    common = (trust * offsets).sum(axis=0) / trust.sum()
+    spots = SPOT_WEIGHT * trust * (offsets - common)
+    return statistics._replace(factors=np.vstack([factors, common, spots]))
