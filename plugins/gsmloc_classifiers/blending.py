@@ -1,0 +1,60 @@
+"""Judging classifiers, and their average, by their answers for held-out scans."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gsmloc_core import Floats, Ints
+
+POWERS = np.geomspace(1, 0.02, 18)
+"""Never above 1: the scans to come will be less like the survey than the held-out ones are."""
+TEMPERED_SCANS = 3000
+STRAY = 1e-3
+"""The chance of a wrong label, so that a few hopeless scans cannot decide the power."""
+CLEAR_RATIO, CLEAR_MARGIN = 0.85, 0.01
+
+
+def tempered(probabilities: Floats, power: float) -> Floats:
+    if power == 1:
+        return probabilities
+    raised = probabilities**power
+    softened: Floats = raised / raised.sum(axis=1, keepdims=True)
+    return softened
+
+
+def best_power(probabilities: Floats, labels: Ints) -> float:
+    """The power that leaves these probabilities the least log loss."""
+    step = len(labels) // TEMPERED_SCANS + 1
+    probabilities, labels = probabilities[::step], labels[::step]
+    rows, stray = np.arange(len(labels)), STRAY / probabilities.shape[1]
+    fits = [np.log(tempered(probabilities, power)[rows, labels] + stray).sum() for power in POWERS]
+    return float(POWERS[np.argmax(fits)])
+
+
+def error_of(probabilities: Floats, labels: Ints) -> float:
+    return float(np.mean(probabilities.argmax(axis=1) != labels))
+
+
+def clearly_less(error: float, other: float, scans: int) -> bool:
+    """Whether the difference is large, and more than the luck of so few scans would give."""
+    luck = (other * (1 - other) / max(scans, 1)) ** 0.5
+    return bool(error < min(CLEAR_RATIO * other, other - max(CLEAR_MARGIN, luck)))
+
+
+def worth_blending(answers: dict[str, Floats], labels: Ints) -> list[str]:
+    """All the names, but for those whose answers clearly spoil the average.
+
+    A survey seldom spans the receivers and months that a model will meet, so a narrow lead on it
+    means little, and the average is the safer bet.
+    """
+
+    def error_without(*left_out: str) -> float:
+        return error_of(np.sum([answers[n] for n in kept if n not in left_out], axis=0), labels)
+
+    kept = list(answers)
+    while len(kept) > 1:
+        worst = min(kept, key=error_without)
+        if not clearly_less(error_without(worst), error_without(), len(labels)):
+            break
+        kept.remove(worst)
+    return kept

@@ -1,0 +1,70 @@
+"""Ways to stand for a survey with fewer, or more varied, scans than it has."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from gsmloc_core import Floats, Ints
+
+GAIN_SPREAD = 4.0
+"""dB by which all of a scan's levels differ from one receiver, or one pocket, to the next."""
+NOISE = 2.0
+MOST_DROPPED = 0.5
+
+LEAST_CLUSTERS = 3
+SCANS_A_CLUSTER = 6
+CLUSTERED_SCANS = 40
+"""Scans a cluster from which its centre is sought. The rest only join the nearest."""
+CLUSTER_STEPS = 4
+
+
+def rows_by_label(labels: Ints) -> list[Ints]:
+    """Labels run from 0 without gaps."""
+    return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
+
+
+def fair_order(labels: Ints, random: np.random.Generator) -> Ints:
+    """All rows, so that any first few hold every class, by the square root of its size."""
+    turn = np.empty(len(labels))
+    for rows in rows_by_label(labels):
+        turn[rows] = random.permutation(len(rows)) / np.sqrt(len(rows))
+    return np.argsort(turn, kind="stable")
+
+
+def perturbed(levels: Floats, random: np.random.Generator) -> Floats:
+    """The scans as another receiver might make them: another gain, more noise, fewer channels."""
+    rows, columns = np.nonzero(~np.isnan(levels))
+    change = random.normal(0, GAIN_SPREAD, len(levels))[rows] + random.normal(0, NOISE, len(rows))
+    dropped = random.random(len(rows)) < random.uniform(0, MOST_DROPPED, len(levels))[rows]
+    change[dropped] = np.nan
+    copies = levels.astype(np.float32)
+    copies[rows, columns] += change
+    return copies
+
+
+def clusters_of(raised: Floats, labels: Ints, most: int) -> list[Ints]:
+    """The rows of about `most` groups of like scans, zone by zone. None spans two zones."""
+    zones = rows_by_label(labels)
+    each = max(most // len(zones), LEAST_CLUSTERS)
+    clusters = []
+    for rows in zones:
+        count = min(each, max(len(rows) // SCANS_A_CLUSTER, 1))
+        nearest = _k_means(raised[rows] * np.sqrt(raised[rows]), count)
+        clusters += [rows[members] for members in rows_by_label(nearest)]
+    return clusters
+
+
+def _k_means(points: Floats, count: int) -> Ints:
+    sample = points[np.random.default_rng(0).permutation(len(points))[: CLUSTERED_SCANS * count]]
+    centres = sample[:count]
+    for _ in range(CLUSTER_STEPS):
+        nearest = _nearest(sample, centres)
+        members = (nearest == np.arange(nearest.max() + 1)[:, None]).astype(points.dtype)
+        centres = members @ sample / members.sum(axis=1, keepdims=True)
+    return _nearest(points, centres)
+
+
+def _nearest(points: Floats, centres: Floats) -> Ints:
+    """Centres that no point is nearest to lose their number."""
+    closeness = points @ centres.T - 0.5 * (centres * centres).sum(axis=1)
+    return np.unique(closeness.argmax(axis=1), return_inverse=True)[1]

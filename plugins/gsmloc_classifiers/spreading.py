@@ -1,0 +1,127 @@
+"""Labels for unlabelled scans, from the labelled ones that are like them or close in time.
+
+No classifier takes part, so its mistakes cannot feed on themselves. Labels flow over a graph of
+the scans (Poisson learning: Calder et al. 2020), and are then smoothed along each recording.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from gsmloc_core import UNLABELLED, Flags, Floats, Ints, above_floor, floor_of, softmax
+
+MOST_SCANS = 12_000
+"""In the graph, whose cost is their square."""
+STRETCH = 200
+NEIGHBOURS = 10
+TIME_WEIGHT = 1.0
+"""How much a scan's neighbours in time count, against all of its likes together."""
+FLOW_STEPS = 100
+BALANCE_STEPS = 20
+LONG_GAP = 30
+"""Usual scan periods after which the device may be anywhere."""
+MOVE_CHANCE = 0.02
+SURE = 0.7
+
+
+class ScanGraph:
+    """Links each scan with its nearest likes, and with the ones before and after it."""
+
+    def __init__(self, levels: Floats, labels: Ints, times: Floats, devices: Ints) -> None:
+        from scipy import sparse
+
+        order = np.argsort(devices, kind="stable")
+        places = _affordable(labels[order])
+        self._rows = rows = order[places]
+        self._linked = _in_one_recording(times[rows], devices[rows]) & (np.diff(places) == 1)
+        chain = sparse.diags_array([self._linked / 2] * 2, offsets=[1, -1], shape=(len(rows),) * 2)
+        features = above_floor(levels[rows], floor_of(levels)).astype(np.float32) ** 2
+        likes = _likes((features + 2 * (chain @ features)).astype(np.float32))
+        links = likes + TIME_WEIGHT * chain
+        self._walk = (sparse.diags_array(1 / links.sum(axis=1)) @ links).tocsr()
+
+    def spread(self, labels: Ints) -> Ints:
+        """The labels, with those filled in that the graph is sure of."""
+        known = labels[self._rows]
+        given = known != UNLABELLED
+        if not given.any():
+            return labels
+        classes, codes, counts = np.unique(known[given], return_inverse=True, return_counts=True)
+        marks = np.eye(len(classes))[codes]
+        sources = np.zeros((len(known), len(classes)))
+        sources[given] = (marks - 1 / len(classes)) / counts[codes, None]
+        flow = sources
+        for _ in range(FLOW_STEPS):
+            flow = self._walk @ flow + sources
+        evidence = np.sqrt(_balanced(softmax(2 * flow / (flow.std() + 1e-12))) + 1e-3)
+        evidence[given] = marks + 1e-9
+        beliefs = _smoothed(evidence, self._linked)
+        filled = ~given & (beliefs.max(axis=1) > SURE)
+        spread = labels.copy()
+        spread[self._rows[filled]] = classes[beliefs[filled].argmax(axis=1)]
+        return spread
+
+
+def _affordable(labels: Ints) -> Ints:
+    """Positions of the scans for the graph: whole stretches, and some labels of every zone."""
+    share = MOST_SCANS / len(labels)
+    stretch = np.arange(len(labels)) // STRETCH
+    kept = np.floor((stretch + 1) * share) > np.floor(stretch * share)
+    rare = np.bincount(labels + 1)[labels + 1] <= MOST_SCANS // (labels.max() + 1) // 4
+    kept |= rare & (labels != UNLABELLED)
+    kept[np.unique(labels, return_index=True)[1]] = True
+    return np.flatnonzero(kept)
+
+
+def _in_one_recording(times: Floats, devices: Ints) -> Flags:
+    """For each scan but the first, whether it follows on from the one before.
+
+    Scans without times may be in any order, so they never do.
+    """
+    gaps = np.abs(np.diff(times))
+    period = np.median(gaps[gaps > 0]) if (gaps > 0).any() else np.nan
+    follows: Flags = (gaps <= LONG_GAP * period) & (np.diff(devices) == 0)
+    return follows
+
+
+def _likes(features: Floats) -> Any:
+    """A sparse symmetric matrix that links each row with those nearest to it in angle."""
+    from scipy import sparse
+
+    features /= np.linalg.norm(features, axis=1, keepdims=True) + 1e-9
+    total, count = len(features), min(NEIGHBOURS, len(features) - 1)
+    nearest = np.empty((total, count), dtype=np.intp)
+    for rows in np.array_split(np.arange(total), total // 512 + 1):
+        distances = -features[rows] @ features.T
+        distances[np.arange(len(rows)), rows] = np.inf
+        nearest[rows] = np.argpartition(distances, count - 1, axis=1)[:, :count]
+    pairs = np.repeat(np.arange(total), count), nearest.ravel()
+    links = sparse.csr_array((np.full(nearest.size, 0.5 / count), pairs), shape=(total, total))
+    return links + links.T
+
+
+def _balanced(probabilities: Floats) -> Floats:
+    """Rescale the zones towards equal shares, so that none swallows its neighbours."""
+    for _ in range(BALANCE_STEPS):
+        probabilities = probabilities / (probabilities.mean(axis=0) + 1e-12)
+        probabilities /= probabilities.sum(axis=1, keepdims=True)
+    return probabilities
+
+
+def _smoothed(evidence: Floats, linked: Flags) -> Floats:
+    """Each scan's zone given its whole recording, if the device rarely moves."""
+    moves = np.where(linked, MOVE_CHANCE, 1.0)
+    beliefs = evidence * _foreseen(evidence, moves) * _foreseen(evidence[::-1], moves[::-1])[::-1]
+    normalised: Floats = beliefs / beliefs.sum(axis=1, keepdims=True)
+    return normalised
+
+
+def _foreseen(evidence: Floats, moves: Floats) -> Floats:
+    """Each scan's zone given the scans before it."""
+    expected = np.ones_like(evidence)
+    for row, move in enumerate(moves):
+        belief = expected[row] * evidence[row]
+        expected[row + 1] = belief * ((1 - move) / belief.sum()) + move / len(belief)
+    return expected
