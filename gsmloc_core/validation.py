@@ -31,7 +31,7 @@ def thinned(labels: Any, rows: Ints, most: int) -> Ints:
     """About `most` of the labelled `rows` and as many unlabelled, evenly spaced in each class."""
     among = labels[rows]
     share = min(1, most / max(1, int(np.sum(among != UNLABELLED))))
-    kept = []
+    kept = [rows[:0]]
     for label in np.unique(among):
         own = rows[among == label]
         count = min(most, len(own)) if label == UNLABELLED else int(np.ceil(share * len(own)))

@@ -1,13 +1,11 @@
-"""The linear soft-margin problem, solved in time linear in the scans and from a warm start.
+"""The linear soft-margin problem, solved in time linear in the scans.
 
-It minimises |w|^2 / 2 + sum(cost * max(0, 1 - sign * (w.x + b))), with b free as in SVMlight.
-The method is an augmented Lagrangian with Newton steps. scikit-learn's solvers cannot start warm,
-and crawl on tens of thousands of scans that overlap.
+It minimises |w|^2 / 2 + C sum(max(0, 1 - sign * (w.x + b))), with b free as in SVMlight.
+The method is an augmented Lagrangian with Newton steps. On tens of thousands of scans that
+overlap, liblinear stops short of the optimum and libsvm takes quadratic time.
 """
 
 from __future__ import annotations
-
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -20,21 +18,8 @@ FIRST_SAMPLE = 300
 MAX_STEPS = 50
 
 
-@dataclass(frozen=True)
-class Plane:
-    """A solution: its weights (the bias last), and each scan's multiplier and score."""
-
-    weights: Floats
-    multipliers: Floats
-    scores: Floats
-
-    def objective(self, signs: Floats, costs: Floats) -> float:
-        normal = self.weights[:-1]
-        return float(normal @ normal / 2 + costs @ np.maximum(1 - signs * self.scores, 0))
-
-
 class HingeSolver:
-    """Solves for any signs and costs over one set of scans. A scan of cost 0 takes no part."""
+    """Solves for any signs over one set of scans."""
 
     def __init__(self, features: Floats) -> None:
         self.mean = features.mean(axis=0, dtype=np.float64)
@@ -42,59 +27,42 @@ class HingeSolver:
         np.subtract(features, self.mean, out=self.design[:, :-1])
         self.spread = float(np.vdot(self.design, self.design)) / len(features) or 1.0
         # A large constant column lets the bias move freely.
-        self.design[:, -1] = 3 * np.sqrt(self.spread)
+        self.design[:, -1] = self.constant = 3 * self.spread**0.5
 
-    def solve(
-        self,
-        signs: Floats,
-        costs: Floats,
-        start: Plane | None = None,
-        tolerance: float = TOLERANCE,
-    ) -> Plane:
-        """Work on the scans near the margin, and add any others that turn out to break it."""
-        taking_part = costs > 0
-        if start is None:
-            weights, multipliers = np.zeros(self.design.shape[1]), np.zeros(len(signs))
-            working = np.zeros(len(signs), dtype=bool)
-            for sign in (-1, 1):
-                rows = np.flatnonzero(taking_part & (signs == sign))
-                working[rows[:: len(rows) // FIRST_SAMPLE + 1]] = True
-        else:
-            weights, multipliers = start.weights, np.minimum(start.multipliers, costs)
-            working = taking_part & (signs * start.scores < 1.2)
-        stiffness = min(float(costs.max()), 30 / self.spread) * (1 if start is None else 4)
+    def solve(self, signs: Floats, c: float) -> tuple[Floats, float]:
+        """w and b. Works on the scans near the margin, and adds any others that break it."""
+        weights: Floats = np.zeros(self.design.shape[1])
+        multipliers = np.zeros(len(signs))
+        working = np.zeros(len(signs), dtype=bool)
+        for sign in (-1, 1):
+            rows = np.flatnonzero(signs == sign)
+            working[rows[:: len(rows) // FIRST_SAMPLE + 1]] = True
+        stiffness = min(c, 30 / self.spread)
         for _ in range(MAX_STEPS):
             rows = np.flatnonzero(working)
-            before = multipliers
-            multipliers = np.zeros(len(signs))
+            before, multipliers = multipliers, np.zeros(len(signs))
             anchor = np.zeros_like(weights)
             anchor[-1] = weights[-1]
             signed = self.design[rows]
             signed *= signs[rows, None]
             weights, multipliers[rows] = _minimise(
-                signed, costs[rows], before[rows], stiffness, weights, anchor
+                signed, c, before[rows], stiffness, weights, anchor
             )
-            scores = self.design @ weights
-            shortfall = np.where(taking_part, 1 - signs * scores, -np.inf)
-            missed = np.count_nonzero(shortfall[~working] > tolerance)
+            shortfall = 1 - signs * (self.design @ weights)
+            missed = np.count_nonzero(shortfall[~working] > TOLERANCE)
             error = np.abs(multipliers - before).max() / stiffness
-            drift = abs(weights[-1] - anchor[-1]) * self.design[0, -1]
-            if not missed and max(error, drift) < tolerance:
+            drift = abs(weights[-1] - anchor[-1]) * self.constant
+            if not missed and max(error, drift) < TOLERANCE:
                 break
             working = (shortfall > -0.2) | (working & (shortfall > -0.5))
             if missed <= len(rows) // 20:
                 stiffness = min(stiffness * 4, 1e9 / self.spread)
-        return Plane(weights, multipliers, scores)
-
-    def coefficients(self, planes: list[Plane]) -> tuple[Floats, Floats]:
-        """Weights (a column a plane) and biases, for features as they were given."""
-        weights = np.column_stack([plane.weights for plane in planes])
-        return weights[:-1], weights[-1] * self.design[0, -1] - self.mean @ weights[:-1]
+        return weights[:-1], float(weights[-1] * self.constant - self.mean @ weights[:-1])
 
 
 def _minimise(
     signed: Floats,
-    costs: Floats,
+    c: float,
     multipliers: Floats,
     stiffness: float,
     weights: Floats,
@@ -102,24 +70,24 @@ def _minimise(
 ) -> tuple[Floats, Floats]:
     """Newton's method on the piecewise quadratic Lagrangian. Gives the new multipliers too."""
     pull = multipliers + stiffness * (1 - signed @ weights)
-    piece = _pieces(pull, costs)
+    piece = _pieces(pull, c)
     for _ in range(MAX_STEPS):
-        gradient = weights - anchor - pull.clip(0, costs) @ signed
+        gradient = weights - anchor - pull.clip(0, c) @ signed
         step = -_solve_regularised(signed[piece == 1], stiffness, gradient)
         along = signed @ step
         slope, curvature = float((weights - anchor) @ step), float(step @ step)
-        length = _step_length(pull, along, costs, stiffness, slope, curvature)
+        length = _step_length(pull, along, c, stiffness, slope, curvature)
         weights = weights + length * step
         pull -= length * stiffness * along
-        piece, earlier = _pieces(pull, costs), piece
+        piece, earlier = _pieces(pull, c), piece
         if np.array_equal(piece, earlier):
             break
-    return weights, pull.clip(0, costs)
+    return weights, pull.clip(0, c)
 
 
-def _pieces(pull: Floats, costs: Floats) -> Floats:
+def _pieces(pull: Floats, c: float) -> Floats:
     """0 outside the margin, 1 on it, 2 inside."""
-    return np.add(pull > 0, pull >= costs, dtype=np.int8)
+    return np.add(pull > 0, pull >= c, dtype=np.int8)
 
 
 def _solve_regularised(rows: Floats, stiffness: float, target: Floats) -> Floats:
@@ -136,12 +104,12 @@ def _solve_regularised(rows: Floats, stiffness: float, target: Floats) -> Floats
 
 
 def _step_length(
-    pull: Floats, along: Floats, costs: Floats, stiffness: float, slope: float, curvature: float
+    pull: Floats, along: Floats, c: float, stiffness: float, slope: float, curvature: float
 ) -> float:
     """Close to the minimum along a step, found by false position on the derivative."""
 
     def derivative(length: float) -> float:
-        moved = np.minimum(np.maximum(pull - length * stiffness * along, 0), costs)
+        moved = np.minimum(np.maximum(pull - length * stiffness * along, 0), c)
         return float(slope + length * curvature - moved @ along)
 
     low, high, at_low, at_high = 0.0, 1.0, derivative(0), derivative(1)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import combinations
-from typing import Literal, Self
+from typing import Literal
 
 import numpy as np
 
@@ -25,42 +26,57 @@ FEW_SCANS = 500
 HARD_MARGIN = 1_000
 
 
+class _Learned(Estimator):
+    count_: int
+    weights_: Floats
+    bias_: Floats
+    centres_: Floats | None
+
+
 @dataclass
-class Machines(Estimator):
+class Machines(_Learned):
     """Gaussian if it has a `width`, else linear. Labels are 0, 1, 2 ... with none missing."""
 
     c: float
     width: float | None = None
     strategy: Strategy = "one-vs-all"
 
-    def fit(self, features: Floats, labels: Ints) -> Self:
-        self.count_ = int(labels.max()) + 1
-        self.centres_: Floats | None = None
+    def fit(self, features: Floats, labels: Ints) -> Machines:
+        """Fitted machines. These stay as they are."""
         problems = binary_problems(labels, self.strategy)
+        count = int(labels.max()) + 1
         if self.width and len(labels) <= EXACT_SCANS:
-            duals, self.bias_ = _libsvm(gaussian(features, features, self.width), problems, self.c)
+            duals, bias = _libsvm(gaussian(features, features, self.width), problems, self.c)
             support = duals.any(axis=1)
-            self.centres_, self.weights_ = features[support], duals[support]
-        elif len(labels) <= FEW_SCANS and self.c * spread_of(features) <= HARD_MARGIN:
+            return self.fitted(count, duals[support], bias, features[support])
+        if len(labels) <= FEW_SCANS and self.c * spread_of(features) <= HARD_MARGIN:
             centred = features - (mean := features.mean(axis=0))
             duals, bias = _libsvm(centred @ centred.T, problems, self.c)
-            self.weights_ = centred.T @ duals
-            self.bias_ = bias - mean @ self.weights_
-        else:
-            expanded, basis = self.expand(features, labels)
-            self.keep(*_newton(expanded, problems, self.c), basis)
-        return self
+            weights = centred.T @ duals
+            return self.fitted(count, weights, bias - mean @ weights)
+        expanded, finish = self.expand(features, labels)
+        return finish(*_newton(expanded, problems, self.c))
 
-    def expand(self, features: Floats, labels: Ints) -> tuple[Floats, Floats | None]:
-        """Features in which this kernel is a dot product, and the basis to give to `keep`."""
+    def expand(
+        self, features: Floats, labels: Ints
+    ) -> tuple[Floats, Callable[[Floats, Floats], Machines]]:
+        """Features in which the kernel is a dot product, and a maker of machines from planes."""
+        count = int(labels.max()) + 1
         if not self.width:
-            return features, None
-        self.centres_ = features[thinned(labels, np.arange(len(labels)), CENTRES)]
-        basis = whitener(gaussian(self.centres_, self.centres_, self.width))
-        return gaussian(features, self.centres_, self.width) @ basis, basis
+            return features, partial(self.fitted, count)
+        centres = features[thinned(labels, np.arange(len(labels)), CENTRES)]
+        basis = whitener(gaussian(centres, centres, self.width))
+        return (
+            gaussian(features, centres, self.width) @ basis,
+            lambda weights, bias: self.fitted(count, basis @ weights, bias, centres),
+        )
 
-    def keep(self, weights: Floats, bias: Floats, basis: Floats | None) -> None:
-        self.weights_, self.bias_ = weights if basis is None else basis @ weights, bias
+    def fitted(
+        self, count: int, weights: Floats, bias: Floats, centres: Floats | None = None
+    ) -> Machines:
+        copy = replace(self)
+        copy.count_, copy.weights_, copy.bias_, copy.centres_ = count, weights, bias, centres
+        return copy
 
     def scores(self, features: Floats) -> Floats:
         """A column a class: its margin or, one against one, its votes."""
@@ -116,6 +132,6 @@ def _newton(features: Floats, problems: Iterator[Problem], c: float) -> tuple[Fl
     solved = []
     for rows, signs in problems:
         solver = whole if len(rows) == len(features) else HingeSolver(features[rows])
-        solved.append(solver.coefficients([solver.solve(signs, np.full(len(rows), c))]))
+        solved.append(solver.solve(signs, c))
     weights, biases = zip(*solved, strict=True)
-    return np.hstack(weights), np.concatenate(biases)
+    return np.column_stack(weights), np.array(biases)

@@ -10,7 +10,7 @@ import numpy as np
 from gsmloc_classifiers.euclidean import EuclideanClassifier, Positive, spread_of
 from gsmloc_classifiers.machines import Machines, Strategy, binary_problems
 from gsmloc_classifiers.separability import column_basis, is_separable
-from gsmloc_core import Floats, Fold, InputError, Ints, best_setting, validation_folds
+from gsmloc_core import UNLABELLED, Floats, Fold, InputError, Ints, best_setting, validation_folds
 
 Setting = Positive | Literal["auto", "scale"]
 """A number, "auto" to choose by validation, or "scale" for the first of the candidates."""
@@ -61,7 +61,9 @@ class SVM(MarginClassifier):
         )
         c = self.c or (PAPER_C if linear else "auto")
         template = Machines(PAPER_C, strategy=self.strategy)
-        chosen = tuned(template, c, None if linear else self.width, features, labels, folds)
+        width = None if linear else self.width
+        checks = validation_folds(labels, folds) if "auto" in (c, width) else []
+        chosen = tuned(template, c, width, features, labels, checks)
         self.machines_ = chosen.fit(features, labels)
         self.summary_ = [f"SVM: {describe(chosen)}"]
         if self.kernel == "auto":
@@ -86,17 +88,17 @@ def tuned(
     width: Setting | None,
     features: Floats,
     labels: Ints,
-    folds: list[Fold] | None,
+    checks: list[Fold],
 ) -> Machines:
     """Unfitted machines with the best width, and then the best C for that width."""
     spread = spread_of(features)
     cs = candidates(c, GAUSSIAN_C, 1) if width else candidates(c, LINEAR_C, 1 / spread)
     widths = candidates(width, WIDTHS, spread**0.5) if width else [None]
-    checks = validation_folds(labels, folds) if len(cs) * len(widths) > 1 else []
 
     def right(machines: Machines, train: Ints, test: Ints) -> float:
+        train = train[labels[train] != UNLABELLED]
         present, codes = np.unique(labels[train], return_inverse=True)
-        scores = replace(machines).fit(features[train], codes).scores(features[test])
+        scores = machines.fit(features[train], codes).scores(features[test])
         return float(np.sum(present[scores.argmax(axis=1)] == labels[test]))
 
     best = best_setting((replace(template, c=cs[0], width=each) for each in widths), checks, right)
