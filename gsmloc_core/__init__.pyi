@@ -46,6 +46,7 @@ from .estimator import Estimator as Estimator
 from .estimator import Transform as Transform
 from .estimator import class_scores as class_scores
 from .estimator import unfitted as unfitted
+from .evaluation import Accuracy as Accuracy
 from .evaluation import Evaluation as Evaluation
 from .evaluation import Trace as Trace
 from .holdout import Fold as Fold
@@ -71,9 +72,12 @@ from .registry import Registry as Registry
 from .scans import Levels as Levels
 from .scans import Scan as Scan
 from .scans import ScanTable as ScanTable
+from .site.journal import Journal as Journal
 from .site.site import Site as Site
+from .site.site import installed_sites as installed_sites
 from .site.surveys import Survey as Survey
 from .sources import open_scanner as open_scanner
+from .tables.formulas import guarded as guarded
 from .tables.layout import Layout as Layout
 from .tables.read import read_blocks as read_blocks
 from .tables.read import read_table as read_table
@@ -85,7 +89,9 @@ from .tables.write import write_table as write_table
 from .text import text_blocks as text_blocks
 from .text import text_lines as text_lines
 from .training import TrainingSet as TrainingSet
+from .training import build_pipeline as build_pipeline
 from .training import cross_validate as cross_validate
+from .training import current_recipe as current_recipe
 from .training import fit_model as fit_model
 from .training import train as train
 from .usb import UsbDevice as UsbDevice

@@ -22,8 +22,9 @@ def floor_of(levels: Floats) -> float:
 
 def above_floor(levels: Floats, floor: float) -> Floats:
     """dB above the floor; 0 where a channel was not heard or was weaker still."""
-    raised = levels - floor
-    return np.fmax(raised, 0, out=raised)
+    raised: Floats = levels - floor
+    np.fmax(raised, 0, out=raised)
+    return raised
 
 
 def softmax(scores: Floats) -> Floats:

@@ -11,6 +11,7 @@ from typing import Any, ClassVar, Literal, NamedTuple, Self
 from gsmloc_core.arrays import Floats, Ints
 from gsmloc_core.calibration import Calibration
 from gsmloc_core.errors import InputError
+from gsmloc_core.registry import Registry
 from gsmloc_core.scans import Scan, ScanTable
 from gsmloc_core.zones import ZoneGraph
 
@@ -39,6 +40,8 @@ class Scanner(ABC):
     """False for a recording, which ends by itself and can be read again."""
     fallback: ClassVar[bool] = False
     """Whether it is offered standard input, and the files that no other scanner claims."""
+    registry: Registry | None = None
+    """Set by `open_scanner`, for a scanner that has hooks of its own."""
 
     def __init__(self, target: str = "") -> None:
         self.target = target

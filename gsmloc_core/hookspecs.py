@@ -49,5 +49,15 @@ def register_commands(register: Register) -> None:
 
 
 @hookspec
+def register_scan_sinks(register: Register) -> None:
+    """Register context managers with `write(scans)`. `scan --send URL` uses the one named `send`."""
+
+
+@hookspec
+def register_estimate_sinks(register: Register) -> None:
+    """Register the same for estimates. `track --mqtt URL` uses the one named `mqtt`."""
+
+
+@hookspec
 def register_hookspecs(manager: pluggy.PluginManager) -> None:
     """Add hooks of the plugin's own. `register_<kind>s(register)` makes a new kind of entry."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,6 +11,7 @@ from gsmloc_core.arrays import Floats, Ints, above_floor, floor_of
 from gsmloc_core.calibration import Calibration
 from gsmloc_core.contracts import Unit
 from gsmloc_core.errors import InputError
+from gsmloc_core.names import matcher
 from gsmloc_core.pipeline import Pipeline
 from gsmloc_core.recipe import Recipe
 from gsmloc_core.scans import ScanTable
@@ -58,6 +59,12 @@ class Provenance:
     """A digest of the surveys and the channels that site.yaml ignores."""
     held_out_by: str = ""
     summary: tuple[str, ...] = ()
+    ignored: tuple[str, ...] = ()
+    """The names and patterns of the channels that site.yaml ignored."""
+
+    def unwanted(self) -> Callable[[str], bool]:
+        """A test for the channels that were left out on purpose, and so are not new."""
+        return matcher((*self.ignored, *self.masked))
 
 
 @dataclass(frozen=True, eq=False)

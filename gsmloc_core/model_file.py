@@ -196,8 +196,8 @@ def _skops_bytes(value: Any) -> bytes:
     return content
 
 
-def _imported_estimators(base: type) -> dict[str, type]:
-    found = {_qualified(base): base}
+def _imported_estimators(base: type[Estimator]) -> dict[str, type]:
+    found: dict[str, type] = {_qualified(base): base}
     for subclass in base.__subclasses__():
         found |= _imported_estimators(subclass)
     return found

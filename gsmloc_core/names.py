@@ -2,17 +2,27 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from fnmatch import fnmatchcase
 
 
 def tidy(name: str) -> str:
     """A name as it is shown."""
+    if not name.isprintable():  # a control code could drive the terminal that shows the name
+        name = "".join(" " if unicodedata.category(c) in ("Cc", "Cs") else c for c in name)
     return unicodedata.normalize("NFC", " ".join(name.split()))
 
 
 def fold(name: str) -> str:
     """A name as it is compared."""
     return tidy(name).casefold()
+
+
+def matcher(patterns: Iterable[str]) -> Callable[[str], bool]:
+    """A test for these names, in which * and ? are wildcards."""
+    names = set(patterns)
+    wildcards = [name for name in names if "*" in name or "?" in name]
+    return lambda name: name in names or any(fnmatchcase(name, each) for each in wildcards)
 
 
 def natural_key(name: str) -> tuple[list[tuple[int, str]], str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -92,7 +93,7 @@ def _context(
     channels: tuple[str, ...] | None,
     downstream: Pipeline,
 ) -> dict[str, Any]:
-    offers = {
+    offers: dict[str, Callable[[], Any]] = {
         "times": lambda: times,
         "devices": lambda: devices,
         "groups": lambda: visits_of(labels, times, devices),

@@ -42,7 +42,7 @@ class Entry:
     def load(self) -> Any:
         where = f"{self.kind} {self.name!r} of plugin {self.plugin}"
         try:
-            loaded = pkgutil.resolve_name(t) if isinstance(t := self.target, str) else t
+            loaded: Any = pkgutil.resolve_name(t) if isinstance(t := self.target, str) else t
         except Exception as error:
             raise PluginError(
                 f"{where} failed to load ({first_line(error)}); repair or reinstall the plugin"
@@ -112,16 +112,26 @@ class Registry:
                 log.warning("%s", error)
 
     def create(
-        self, kind: str, name: str, options: Mapping[str, Any] | None = None, *arguments: Any
+        self,
+        kind: str,
+        name: str,
+        options: Mapping[str, Any] | None = None,
+        *arguments: Any,
+        offers: Mapping[str, Any] | None = None,
     ) -> Any:
-        """An instance of a registered class, with its options checked and converted."""
+        """An instance of a registered class, with its options checked and converted.
+
+        `offers` are passed too, if the class has such options and they were not given.
+        """
         from gsmloc_core.options import checked_options, option_types
 
         factory = self.load(kind, name)
         owner = f"{kind} {name!r}"
-        types = option_types(factory, positional=len(arguments)) if options else {}
+        types = option_types(factory, positional=len(arguments)) if options or offers else {}
+        offered = {key: value for key, value in (offers or {}).items() if key in types}
+        checked = checked_options(types, options or {}, owner)
         try:
-            return factory(*arguments, **checked_options(types, options or {}, owner))
+            return factory(*arguments, **(offered | checked))
         except TypeError as error:
             raise PluginError(f"{owner} cannot be created: {first_line(error)}") from error
 

@@ -15,6 +15,8 @@ from gsmloc_core.errors import InputError
 from gsmloc_core.names import Spellings, fold
 
 MAX_CHANNELS = 50_000
+MAX_CELLS = 1_000_000_000
+"""Scans times channels in one table in memory: 4 GB."""
 
 
 class Levels(Mapping[str, float]):
@@ -111,6 +113,7 @@ class ScanTable:
             return parts[0]
         layouts = dict.fromkeys(part.channels for part in parts)
         channels = _folded(tuple(dict.fromkeys(name for names in layouts for name in names)))
+        check_size(sum(map(len, parts)), len(channels))
         return cls(
             channels,
             np.concatenate([part.aligned(channels) for part in parts]),
@@ -145,6 +148,11 @@ class ScanTable:
             levels[:, absent] = np.nan
         return levels
 
+    def heard_channels(self) -> tuple[str, ...]:
+        """The channels that some scan heard."""
+        columns = np.flatnonzero(~np.isnan(self.levels).all(axis=0))
+        return tuple(self.channels[column] for column in columns)
+
     def with_channels(self, channels: Iterable[str]) -> ScanTable:
         names = _folded(tuple(channels))
         return replace(self, channels=names, levels=self.aligned(names))
@@ -160,14 +168,25 @@ class ScanTable:
 
     def rows_by_device(self) -> dict[str, Ints]:
         """Each device's rows, in order."""
-        spelling = Spellings()
-        groups: dict[str, list[int]] = {}
-        rows_of = {
-            name: groups.setdefault(spelling(name), []) for name in dict.fromkeys(self.devices)
-        }
-        for row, name in enumerate(self.devices):
-            rows_of[name].append(row)
-        return {name: np.array(rows) for name, rows in groups.items()}
+        return rows_by_name(self.devices)
+
+
+def rows_by_name(names: Iterable[str]) -> dict[str, Ints]:
+    """The rows at which each name stands, under any of its spellings."""
+    column, spelling = list(names), Spellings()
+    groups: dict[str, list[int]] = {}
+    rows_of = {name: groups.setdefault(spelling(name), []) for name in dict.fromkeys(column)}
+    for row, name in enumerate(column):
+        rows_of[name].append(row)
+    return {name: np.array(rows) for name, rows in groups.items()}
+
+
+def check_size(scans: int, channels: int) -> None:
+    if scans * channels > MAX_CELLS:
+        raise InputError(
+            f"{scans:,} scans of {channels:,} channels are past the limit of {MAX_CELLS:,} "
+            "levels in memory; use fewer scans or channels"
+        )
 
 
 def respelled(names: Names, spelling: Spellings) -> Names:

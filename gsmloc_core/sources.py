@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +20,16 @@ log = logging.getLogger("gsmloc")
 
 
 def open_scanner(
-    source: str | os.PathLike[str], registry: Registry | None = None, **options: Any
+    source: str | os.PathLike[str],
+    registry: Registry | None = None,
+    *,
+    offers: Mapping[str, Any] | None = None,
+    **options: Any,
 ) -> Scanner:
-    """The scanner for a file, `-` or `scanner:target?option=value`. Use it in a `with` block."""
+    """The scanner for a file, `-` or `scanner:target?option=value`. Use it in a `with` block.
+
+    `offers` are options that only scanners which have them get.
+    """
     registry = registry or Registry()
     text = os.fspath(source)
     named = None if os.path.exists(text) else _NAMED.fullmatch(text)
@@ -30,7 +38,8 @@ def open_scanner(
         target, spelled = split_options(target)
         options = spelled | options
     name = named[1] if named else _scanner_for(target, registry)
-    scanner: Scanner = registry.create("scanner", name, options, target)
+    scanner: Scanner = registry.create("scanner", name, options, target, offers=offers)
+    scanner.registry = registry
     return scanner
 
 

@@ -1,0 +1,1 @@
+"""Sites: site.yaml, the surveys and the trained model."""

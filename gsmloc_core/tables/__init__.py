@@ -1,0 +1,1 @@
+"""Scan tables as files: CSV and its relatives, Parquet and spreadsheets."""

@@ -1,0 +1,3 @@
+from gsmloc_core.launcher.main import main
+
+main()

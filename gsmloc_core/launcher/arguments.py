@@ -1,0 +1,70 @@
+"""The arguments that several commands take, and what they stand for."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cache
+from typing import Annotated, Any
+
+import typer
+
+import gsmloc_core as core
+
+SiteArgument = Annotated[
+    str, typer.Argument(metavar="SITE", help="A folder, a packed bundle or an installed site.")
+]
+SourceArgument = Annotated[
+    str, typer.Argument(metavar="SOURCE", help="A file, - or scanner:target?option=value.")
+]
+TrackerOption = Annotated[
+    str | None, typer.Option(metavar="NAME|none", help="Another tracker than the model's.")
+]
+AdapterOption = Annotated[
+    str | None, typer.Option(metavar="NAME|none", help="Another adapter than the model's.")
+]
+CountOption = Annotated[int | None, typer.Option(min=1, metavar="N", help="Stop after N scans.")]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
+CalibrateOption = Annotated[
+    bool,
+    typer.Option("--calibrate", help="Only calibrate the tracker with these scans; do not train."),
+]
+
+
+@cache
+def registry() -> core.Registry:
+    """The installed plugins, loaded once a run."""
+    return core.Registry()
+
+
+def open_site(site: str) -> core.Site:
+    return core.Site.open(site, registry())
+
+
+def open_source(source: str, **offers: Any) -> core.Scanner:
+    """A scanner, to be entered. It gets those of the offers that it has options for."""
+    given = {name: value for name, value in offers.items() if value is not None}
+    return core.open_scanner(source, registry(), offers=given)
+
+
+def first_scans(scanner: core.Scanner, count: int | None) -> Iterator[core.ScanTable]:
+    """Blocks of `count` scans in all. It never waits for one scan too many."""
+    for scans in scanner.blocks():
+        yield scans[:count]
+        if count is not None and (count := count - len(scans)) <= 0:
+            return
+
+
+def labelled(scans: core.ScanTable, zone: str | None, origin: str) -> core.ScanTable:
+    """Scans under the zone that the user named, unless they carry another."""
+    if zone is None:
+        return scans
+    if not core.tidy(zone):
+        raise core.InputError("--zone is empty; name a zone, or leave the option out")
+    if others := [
+        name for name in set(scans.zones) if core.fold(name) not in ("", core.fold(zone))
+    ]:
+        raise core.InputError(
+            f"{origin} has scans labelled {min(others)!r}, not {zone!r}; "
+            "leave out --zone to keep its own labels"
+        )
+    return scans.with_zones(core.tidy(zone))

@@ -1,0 +1,112 @@
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+import gsmloc_core as core
+from gsmloc_core.launcher import SiteArgument, counted, open_site, registry, say
+from gsmloc_core.launcher.arguments import CalibrateOption, labelled
+
+
+def _option(metavar: str, help: str) -> Any:
+    return typer.Option(metavar=metavar, help=help)
+
+
+def import_files(
+    site: SiteArgument,
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="Scan tables or other recordings.")
+    ],
+    zone: Annotated[str | None, _option("ZONE", "The zone of all their scans.")] = None,
+    calibrate: CalibrateOption = False,
+    time_column: Annotated[str | None, _option("NAME", "The column of times.")] = None,
+    device_column: Annotated[str | None, _option("NAME", "The column of devices.")] = None,
+    zone_column: Annotated[
+        list[str] | None, _option("NAME", "The column of zones; several are joined.")
+    ] = None,
+    channels: Annotated[
+        list[str] | None, _option("PATTERN", "The columns that are channels, such as 'WAP*'.")
+    ] = None,
+    not_heard: Annotated[
+        list[str] | None, _option("VALUE", "What stands for not heard, such as 100.")
+    ] = None,
+    channel_column: Annotated[
+        str | None, _option("NAME", "Long form: the column that names the channel.")
+    ] = None,
+    level_column: Annotated[str | None, _option("NAME", "Long form: the column of levels.")] = None,
+    no_header: Annotated[
+        bool, typer.Option("--no-header", help="There is no header: name columns by number.")
+    ] = False,
+    date_order: Annotated[str | None, _option("dmy|mdy|ymd", "How to read 01/02/2026.")] = None,
+    timezone: Annotated[
+        str | None, _option("NAME", "For times that name none, such as Europe/Paris.")
+    ] = None,
+    encoding: Annotated[str | None, _option("NAME", "For text that is not UTF-8.")] = None,
+    sheet: Annotated[str | None, _option("NAME", "The sheet of a spreadsheet.")] = None,
+) -> None:
+    """Add recorded scans to a site.
+
+    Either every file is added or none is. A file that the site has already is skipped.
+    """
+    opened = open_site(site)
+    opened.files.writable()
+    layout = {
+        "time-column": time_column,
+        "device-column": device_column,
+        "zone-column": zone_column and ",".join(zone_column),
+        "channels": channels and ",".join(channels),
+        "not-heard": not_heard,
+        "channel-column": channel_column,
+        "level-column": level_column,
+        "header": "no" if no_header else None,
+        "date-order": date_order,
+        "timezone": timezone,
+        "encoding": encoding,
+        "sheet": sheet,
+    }
+    options: dict[str, Any] = {name: value for name, value in layout.items() if value}
+    recordings = []
+    for file in files:
+        with core.open_scanner(file, registry(), **options) as scanner:
+            scans = core.ScanTable.concat(scanner.blocks())
+        if not len(scans):
+            raise core.InputError(f"{file} has no scans; check that it is the right file")
+        origin = Path(file).name if Path(file).is_file() else file
+        recordings.append((origin, labelled(scans, zone, file), scanner.unit))
+    stored = opened.surveys.add(recordings, calibrates=calibrate)
+    for file, (_, scans, _), survey in zip(files, recordings, stored, strict=True):
+        print(f"{file}: {understood(scans)}" if survey else f"{file}: already imported, skipped")
+    if any(stored):
+        say(f"Next: gsmloc train {site}")
+
+
+def understood(scans: core.ScanTable) -> str:
+    """What was read, in enough detail to notice a misreading."""
+    import numpy as np
+
+    zones = sorted(set(scans.zones) - {""}, key=core.natural_key)
+    devices = sorted(set(scans.devices) - {""}, key=core.natural_key)
+    unlabelled = int(np.count_nonzero(scans.zones == ""))
+    heard = ~np.isnan(scans.levels)
+    counts = [
+        counted(len(scans), "scan") + (f" ({unlabelled:,} unlabelled)" if unlabelled else ""),
+        counted(len(zones), "zone"),
+        counted(len(scans.channels), "channel"),
+        counted(len(devices) or 1, "device"),
+    ]
+    lines = [", ".join(counts)]
+    for title, names in (("zones", zones), ("channels", scans.channels), ("devices", devices)):
+        if names:
+            lines.append(f"  {title}: {', '.join(names[:8])}" + ", ..." * (len(names) > 8))
+    if heard.any():
+        lines.append(
+            f"  levels: {np.nanmin(scans.levels):g} to {np.nanmax(scans.levels):g}, "
+            f"{heard.sum(axis=1).mean():.1f} channels heard a scan"
+        )
+    if (times := scans.times[~np.isnan(scans.times)]).size:
+        lines.append(f"  times: {core.format_time(times.min())} to {core.format_time(times.max())}")
+    else:
+        lines.append("  times: none, so the scans count as evenly spaced")
+    return "\n".join(lines)

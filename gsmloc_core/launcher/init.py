@@ -1,0 +1,19 @@
+from typing import Annotated
+
+import typer
+
+import gsmloc_core as core
+from gsmloc_core.launcher import open_site, registry, say
+
+
+def init(
+    site: Annotated[str, typer.Argument(metavar="SITE", help="The folder to create.")],
+    like: Annotated[
+        str | None, typer.Option(metavar="SITE", help="Copy another site's zones and model.")
+    ] = None,
+) -> None:
+    """Start a site."""
+    created = core.Site.create(site, registry(), like=open_site(like) if like else None)
+    say(f"Created {created.files.where('site.yaml')}. Next, add scans with one of:")
+    say(f"  gsmloc survey {site} SOURCE --zone ZONE")
+    say(f"  gsmloc import {site} FILE...")

@@ -1,0 +1,47 @@
+"""What is installed, and what is attached."""
+
+import logging
+
+import gsmloc_core as core
+from gsmloc_core.launcher import JsonOption, print_json, print_table, registry, say
+
+log = logging.getLogger("gsmloc")
+
+
+def plugins(as_json: JsonOption = False) -> None:
+    """List the installed plugins and sites."""
+    found = registry()
+    rows = []
+    for entry in sorted(found.entries(), key=lambda entry: (entry.kind, entry.name)):
+        distribution = found.distributions.get(entry.plugin)
+        summary = entry.summary
+        try:
+            found.load(entry.kind, entry.name)
+        except core.PluginError as error:
+            summary = f"BROKEN: {error}"
+        version = distribution.version if distribution else ""
+        rows.append([entry.kind, entry.name, entry.plugin, version, summary])
+    rows += [["site", name, "", "", ""] for name in core.installed_sites()]
+    rows += [["plugin", name, name, "", f"BROKEN: {why}"] for name, why in found.failures.items()]
+    headings = ["kind", "name", "plugin", "version", "summary"]
+    if as_json:
+        print_json([dict(zip(headings, row, strict=True)) for row in rows])
+    else:
+        print_table(headings, rows)
+
+
+def devices(as_json: JsonOption = False) -> None:
+    """List attached receivers and the SOURCE for each."""
+    attached: list[core.Device] = []
+    for entry, scanner in registry().loadable("scanner"):
+        try:
+            attached += scanner.devices()
+        except Exception as error:  # One driver's failure should not hide the others' devices.
+            log.warning("scanner %r cannot list devices: %s", entry.name, core.first_line(error))
+    if as_json:
+        print_json(attached)
+    elif attached:
+        rows = ([each.source or "-", each.description, each.note] for each in attached)
+        print_table(["source", "device", "note"], rows)
+    else:
+        say("No receiver found. Check the cable, or try the simulator: gsmloc scan sim:office")

@@ -1,0 +1,126 @@
+from __future__ import annotations
+
+import logging
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+import gsmloc_core as core
+from gsmloc_core.launcher import (
+    AdapterOption,
+    CountOption,
+    SiteArgument,
+    SourceArgument,
+    TrackerOption,
+    counted,
+    open_site,
+    open_source,
+    registry,
+    say,
+)
+from gsmloc_core.launcher.arguments import first_scans
+from gsmloc_core.launcher.output import live_view
+
+if TYPE_CHECKING:
+    from rich.text import Text
+
+SHOWN = 12
+
+log = logging.getLogger("gsmloc")
+
+
+def track(
+    site: SiteArgument,
+    source: SourceArgument,
+    tracker: TrackerOption = None,
+    adapter: AdapterOption = None,
+    smooth: Annotated[
+        bool, typer.Option("--smooth", help="Use the whole recording, later scans too.")
+    ] = False,
+    count: CountOption = None,
+    output: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a row for each scan here.")
+    ] = None,
+    mqtt: Annotated[
+        str | None, typer.Option(metavar="URL", help="Publish zone changes to an MQTT broker.")
+    ] = None,
+) -> None:
+    """Tell which zone each scan is from.
+
+    It writes time,device,zone,confidence, a row a scan in input order. An empty zone is "unknown".
+    """
+    opened = open_site(site)
+    engine = opened.engine(tracker, adapter)
+    scanner = open_source(source, count=count)
+    engine.model.check_unit(scanner.unit)
+    if output and _same_file(output, getattr(scanner, "target", source)):
+        raise core.InputError(f"--output would overwrite the recording {output}; name another file")
+    view = _View()
+    with ExitStack() as stack:
+        blocks = checked(engine.model, first_scans(stack.enter_context(scanner), count))
+        sinks: list[Any] = []
+        if output or not sys.stdout.isatty():
+            sinks.append(core.EstimateWriter(output or "-", live=scanner.live))
+        if mqtt:
+            offers = {"site": opened.name}
+            sinks.append(registry().create("estimate_sink", "mqtt", None, mqtt, offers=offers))
+        sinks = [stack.enter_context(sink) for sink in sinks]
+        stack.enter_context(live_view(view.draw, show=bool(output) or sys.stdout.isatty()))
+        for estimates in [engine.smooth(blocks)] if smooth else map(engine.track, blocks):
+            for sink in sinks:
+                sink.write(estimates)
+            view.take(estimates, print_changes=not output and sys.stdout.isatty())
+    say(f"Tracked {counted(view.scans, 'scan')}; {view.unknown:,} unknown.")
+
+
+def checked(model: core.Model, blocks: Iterable[core.ScanTable]) -> Iterator[core.ScanTable]:
+    """The same blocks, with a warning if the first scans are from another kind of receiver."""
+    for number, scans in enumerate(blocks):
+        if number == 0 and (reason := model.mismatch(scans)):
+            log.warning("%s, so they are unknown; use the survey's kind of receiver", reason)
+        yield scans
+
+
+def _same_file(output: Path, target: str) -> bool:
+    return output.is_file() and os.path.isfile(target) and output.samefile(target)
+
+
+class _View:
+    """Where each device is now."""
+
+    def __init__(self) -> None:
+        self.scans = self.unknown = 0
+        self._latest: dict[str, core.Estimate] = {}
+
+    def take(self, estimates: core.Estimates, *, print_changes: bool) -> None:
+        self.scans += len(estimates)
+        self.unknown += int((estimates.answers == core.UNKNOWN).sum())
+        if not (print_changes or sys.stderr.isatty()):
+            return
+        for estimate in estimates:
+            before = self._latest.get(estimate.device)
+            if print_changes and (before is None or before.zone != estimate.zone):
+                parts = (
+                    core.format_time(estimate.time),
+                    estimate.device,
+                    estimate.zone or "unknown",
+                )
+                # Through the live view, which keeps these lines above itself.
+                print("  ".join(filter(None, parts)), file=sys.stderr)
+            self._latest[estimate.device] = estimate
+
+    def draw(self) -> Text:
+        from rich.text import Text
+
+        text = Text(counted(self.scans, "scan"), style="dim")
+        for device, estimate in sorted(self._latest.copy().items())[:SHOWN]:
+            bar = "\N{FULL BLOCK}" * round(20 * estimate.confidence)
+            text.append(f"\n{device or 'receiver':<16} ", style="not dim")
+            text.append(f"{estimate.zone or 'unknown':<20} ", style="not dim bold cyan")
+            text.append(f"{bar:\N{LIGHT SHADE}<20} {estimate.confidence:.0%}", style="not dim")
+        return text

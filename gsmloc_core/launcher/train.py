@@ -1,0 +1,75 @@
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+import gsmloc_core as core
+from gsmloc_core.launcher import (
+    AdapterOption,
+    SiteArgument,
+    TrackerOption,
+    counted,
+    open_site,
+    percent,
+    say,
+    working,
+)
+
+
+def train(
+    site: SiteArgument,
+    preset: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A whole pipeline; see `gsmloc plugins`.")
+    ] = None,
+    transform: Annotated[
+        list[str] | None, typer.Option(metavar="NAME", help="A transform; repeat it for several.")
+    ] = None,
+    classifier: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A classifier, as NAME?option=value.")
+    ] = None,
+    tracker: TrackerOption = None,
+    adapter: AdapterOption = None,
+) -> None:
+    """Train a site's model on its surveys.
+
+    Naming a classifier or a transform replaces the preset with just the stages named. Later
+    training keeps the pipeline until you name another.
+    """
+    opened = open_site(site)
+    if preset and (classifier or transform):
+        raise core.InputError("--preset is a whole pipeline; give it or the stages, not both")
+    if classifier:
+        recipe = core.Recipe(core.Stage.parse(classifier))
+    else:
+        recipe = opened.registry.load("preset", preset) if preset else core.current_recipe(opened)
+    if transform:
+        recipe = core.Recipe(recipe.classifier, tuple(map(core.Stage.parse, transform)))
+    if tracker:
+        recipe = replace(recipe, tracker=core.Stage.parse_optional(tracker))
+    if adapter:
+        recipe = replace(recipe, adapter=core.Stage.parse_optional(adapter))
+    with working("Training"):
+        model = core.train(opened, recipe)
+    print(f"Trained {opened.name}: " + "\n".join(described(model)))
+    if unsurveyed := [zone for zone in opened.graph.names if zone not in model.calibration.zones]:
+        say(f"Not surveyed, so only passed through: {', '.join(unsurveyed)}")
+    say(f"Next: gsmloc track {site} SOURCE, or gsmloc evaluate {site}")
+
+
+def described(model: core.Model) -> list[str]:
+    provenance, accuracy = model.provenance, model.calibration.accuracy
+    lines = [
+        f"{counted(int(model.spectra.counts.sum()), 'labelled scan')}, "
+        f"{counted(len(model.zones), 'zone')}, {counted(len(model.channels), 'channel')}",
+        f"Pipeline: {provenance.recipe}",
+        *provenance.summary,
+    ]
+    if provenance.masked:
+        lines.append(f"Masked: {counted(len(provenance.masked), 'channel')}")
+    if accuracy is not None:
+        lines.append(
+            f"Single scans of held-out {provenance.held_out_by}: {percent(accuracy)} right"
+        )
+    return lines

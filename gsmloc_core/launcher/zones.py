@@ -1,0 +1,108 @@
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from gsmloc_core.launcher import SiteArgument, open_site, say
+from gsmloc_core.launcher.info import inventory, print_records
+
+if TYPE_CHECKING:
+    from gsmloc_core.site.editing import Editor
+
+Name = Annotated[str, typer.Argument(metavar="ZONE")]
+Other = Annotated[str, typer.Argument(metavar="OTHER")]
+
+
+class _ListByDefault(TyperGroup):
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        lone_site = len(args) == 1 and args[0] not in self.commands
+        return super().resolve_command(ctx, ["list", *args] if lone_site else args)
+
+
+zones = typer.Typer(
+    cls=_ListByDefault,
+    rich_markup_mode=None,
+    help="List and edit zones and surveys.\n\nComments in site.yaml are kept.",
+)
+
+
+@zones.command("list")
+def list_zones(site: SiteArgument) -> None:
+    """List the zones and the surveys."""
+    tables = list(filter(None, inventory(open_site(site))))
+    for records in tables:
+        print_records(records)
+        print()
+    if not tables:
+        say(f"No zones yet; add some with `gsmloc survey {site} SOURCE --zone ZONE`.")
+
+
+@zones.command()
+def rename(
+    site: SiteArgument, zone: Name, new: Annotated[str, typer.Argument(metavar="NEW")]
+) -> None:
+    """Give a zone another name."""
+    with _editing(site, f"Renamed {zone} to {new}.") as editor:
+        editor.rename(zone, new)
+
+
+@zones.command()
+def merge(
+    site: SiteArgument, zone: Name, into: Annotated[str, typer.Argument(metavar="INTO")]
+) -> None:
+    """Make a zone, with its scans and edges, part of another."""
+    with _editing(site, f"Merged {zone} into {into}.") as editor:
+        editor.merge(zone, into)
+
+
+@zones.command()
+def remove(site: SiteArgument, zone: Name) -> None:
+    """Remove a zone and its edges. Its scans stay on disk but are no longer used."""
+    with _editing(site, f"Removed {zone}.") as editor:
+        editor.remove(zone)
+
+
+@zones.command()
+def link(site: SiteArgument, zone: Name, other: Other) -> None:
+    """Add an edge: one can walk from either zone to the other."""
+    with _editing(site, f"Linked {zone} and {other}.") as editor:
+        editor.link(zone, other)
+
+
+@zones.command()
+def unlink(site: SiteArgument, zone: Name, other: Other) -> None:
+    """Remove an edge."""
+    with _editing(site, f"Unlinked {zone} and {other}.") as editor:
+        editor.unlink(zone, other)
+
+
+Survey = Annotated[str, typer.Argument(metavar="SURVEY", help="As `zones list` shows it.")]
+
+
+@zones.command("label-survey")
+def label_survey(site: SiteArgument, survey: Survey, zone: Name) -> None:
+    """Move a survey of one zone to another, if it was recorded under the wrong name."""
+    with _editing(site, f"Survey {survey} is now of {zone}.") as editor:
+        editor.label_survey(survey, zone)
+
+
+@zones.command("remove-survey")
+def remove_survey(site: SiteArgument, survey: Survey) -> None:
+    """Delete one survey for good."""
+    with _editing(site, f"Deleted survey {survey}.") as editor:
+        editor.remove_survey(survey)
+
+
+@contextmanager
+def _editing(site: str, done: str) -> Iterator[Editor]:
+    from gsmloc_core.site.editing import editing
+
+    with editing(open_site(site)) as editor:
+        yield editor
+    print(done)
+    if reason := open_site(site).staleness():
+        say(f"Now {reason}.")

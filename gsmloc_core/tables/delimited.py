@@ -1,0 +1,185 @@
+"""Cuts delimited text into rows of cells."""
+
+from __future__ import annotations
+
+import csv
+import logging
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain
+
+import numpy as np
+import polars as pl
+
+from gsmloc_core.errors import InputError
+from gsmloc_core.tables.columns import Columns
+from gsmloc_core.tables.header import (
+    SEARCHED_LINES,
+    SPACES,
+    Header,
+    find_header,
+    split_line,
+    split_lines,
+)
+from gsmloc_core.tables.layout import Layout
+from gsmloc_core.tables.rows import Rows
+from gsmloc_core.text import MAX_LINE
+
+log = logging.getLogger("gsmloc")
+
+
+def delimited_rows(
+    blocks: Iterable[str], layout: Layout, name: str, noun: str = "line"
+) -> Iterator[Rows]:
+    """Rows from runs of whole lines. A header that comes again starts a new set of columns."""
+    blocks = iter(blocks)
+    header, text = _opening(blocks, layout, name)
+    place = f"{name}, {noun}"
+    line = header.line + 1
+    if layout.header:
+        cells = header.cells
+        opening, _, text = text.partition("\n")
+        again = (
+            opening.partition(header.separator)[0] + header.separator if header.named else opening
+        )
+    else:
+        cells, again = [str(number + 1) for number in range(len(header.cells))], ""
+    cutter = _Cutter(Columns.of(cells, layout, f"{place} {line}"), header.separator, place)
+    line += layout.header
+    for block in _with_closed_quotes(chain([text], blocks)):
+        for part in _parts(block, again):
+            if again and part.startswith(again):
+                opening, _, part = part.partition("\n")
+                columns = Columns.of(
+                    split_line(opening, header.separator), layout, f"{place} {line}"
+                )
+                cutter = _Cutter(columns, header.separator, place)
+                line += 1
+            count = part.count("\n")
+            if rows := cutter.rows(part, line, count):
+                yield rows
+            line += count
+
+
+def _opening(blocks: Iterator[str], layout: Layout, name: str) -> tuple[Header, str]:
+    """The header, and the text from it on. A pipe is read no further than needed."""
+    text, header = "", None
+    for block in blocks:
+        text += block
+        lines = text.split("\n", SEARCHED_LINES)
+        header = find_header(lines[:SEARCHED_LINES], layout.named_columns())
+        if len(lines) > SEARCHED_LINES or (header and any(lines[header.line + 1 :])):
+            break
+    if header is None:
+        raise InputError(f"{name} is empty; a scan table has a header and a row for each scan")
+    if "\0" in text[:4096]:
+        raise InputError(f"{name} is not a text table; save it as CSV, Parquet or .xlsx")
+    if header.is_scan and layout.header:
+        raise InputError(
+            f"{name}, line {header.line + 1}: levels come before any header; add one, or give "
+            "--no-header and name columns by number (--zone-column 8)"
+        )
+    return header, text.split("\n", header.line)[-1]
+
+
+def _parts(block: str, again: str) -> Iterator[str]:
+    start = 0
+    while again and (end := block.find("\n" + again, start) + 1):
+        yield block[start:end]
+        start = end
+    yield block[start:]
+
+
+def _with_closed_quotes(blocks: Iterable[str]) -> Iterator[str]:
+    """Join blocks that were cut inside a quoted cell."""
+    held = ""
+    for block in blocks:
+        held += block
+        if '"' not in held or held.count('"') % 2 == 0 or len(held) - len(block) > MAX_LINE:
+            yield held
+            held = ""
+    yield held
+
+
+class _Cutter:
+    def __init__(self, columns: Columns, separator: str, place: str) -> None:
+        self.columns, self.separator, self.place = columns, separator, place
+        self.last: Rows | None = None
+        self._text = {str(index): pl.String for index in range(len(columns.names))}
+        self._typed = self._text | {str(index): pl.Float32 for index in columns.levels}
+
+    def rows(self, text: str, line: int, count: int) -> Rows | None:
+        """The rows of `count` whole lines and perhaps an open one, the first numbered `line`."""
+        if not text:
+            return None
+        cells = self._regular(text, count)
+        if cells is not None:
+            self.last = Rows(self.columns, cells, range(line, line + count), self.place)
+            return self.last
+        rows, numbers = self._irregular(text, line)
+        if not rows:
+            return None
+        cells = pl.DataFrame(list(zip(*rows, strict=True)), self._text, orient="col")
+        self.last = Rows(self.columns, cells, numbers, self.place)
+        return self.last
+
+    def _regular(self, text: str, count: int) -> pl.DataFrame | None:
+        """Most text is a full row on every line, which polars reads many times faster."""
+        separators = count * (len(self._text) - 1)
+        if self.separator == SPACES or text[-1] != "\n" or "#" in text:
+            return None
+        data = text.encode()
+        # Polars refuses long rows but pads short ones, so count the cells.
+        if np.count_nonzero(np.frombuffer(data, np.uint8) == ord(self.separator)) != separators:
+            return None
+        for schema in (self._typed, self._text):
+            with suppress(pl.exceptions.PolarsError):
+                cells = pl.read_csv(data, has_header=False, separator=self.separator, schema=schema)
+                quoted = '"' in text and any(
+                    column.str.contains('"', literal=True).any()
+                    or column.str.contains(self.separator, literal=True).any()
+                    for column in cells.select(pl.col(pl.String))
+                )
+                return cells if len(cells) == count and not quoted else None
+        return None
+
+    def _irregular(self, text: str, line: int) -> tuple[list[list[str]], list[int]]:
+        width = len(self._text)
+        named = max(index for index, name in enumerate(self.columns.names) if name) + 1
+        lines = [each + "\n" for each in text.split("\n")]
+        reader = split_lines(lines, self.separator)
+        rows, numbers = [], []
+        try:
+            for cells in reader:
+                number = line + reader.line_num - 1
+                if not "".join(cells).strip() or (cells[0][:1] == "#" and len(cells) != width):
+                    continue
+                if reader.line_num == len(lines) and self._is_cut_off(cells):
+                    log.warning("%s %d is cut off, so it is left out", self.place, number)
+                    continue
+                if len(cells) < named or "".join(cells[width:]).strip():
+                    raise InputError(
+                        f"{self.place} {number}: {len(cells)} cells under a header of {width}; "
+                        "give every row a cell for each column"
+                    )
+                rows.append((cells + [""] * width)[:width])
+                numbers.append(number)
+        except csv.Error as error:
+            number = line + reader.line_num - 1
+            raise InputError(f"{self.place} {number}: {error}; check the quotes above") from None
+        return rows, numbers
+
+    def _is_cut_off(self, cells: list[str]) -> bool:
+        """For a last line without a line end: too few cells, or a last cell that stops early."""
+        last = len(self._text) - 1
+        if len(cells) <= last or self.last is None:
+            return len(cells) <= last and any(self.columns.names[len(cells) :])
+        cell, earlier = cells[last].strip(), self.last.cells.to_series(-1).drop_nulls()
+        if last in self.columns.levels:
+            levels = earlier.cast(pl.Float32, strict=False).abs().drop_nulls().drop_nans()
+            digits = cell.removeprefix("-")
+            return cell == "-" or (
+                digits.isdecimal() and len(levels) > 1 and 3 * int(digits) < levels.to_numpy().min()
+            )
+        names = {name.strip() for name in earlier.unique()}
+        return bool(cell) and cell not in names and any(name.startswith(cell) for name in names)

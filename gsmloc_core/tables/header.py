@@ -1,0 +1,86 @@
+"""Finds the separator and the header in the first lines of a text table."""
+
+import csv
+import re
+from dataclasses import dataclass
+from typing import Any
+
+SPACES = " "
+SEPARATORS = (",", ";", "\t", "|", SPACES)
+SEARCHED_LINES = 50
+
+_LEVEL = re.compile(r"(?:^|[,;|\s\"])[-\N{MINUS SIGN}]\d+(?:\.\d*)?(?:$|[,;|\s\"])")
+
+
+@dataclass(frozen=True)
+class Header:
+    line: int
+    """Its index among the lines given."""
+    separator: str
+    cells: list[str]
+    named: bool
+    """Whether it names a column that we know."""
+    is_scan: bool
+    """Whether it holds levels. If the best line does, the table has no header."""
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+
+def find_header(lines: list[str], known: set[str]) -> Header | None:
+    """The line that heads the table, under the separator that explains the lines best."""
+    headers = filter(None, (_header_with(each, lines, known) for each in SEPARATORS))
+    return max(headers, key=_plausibility, default=None)
+
+
+def split_line(line: str, separator: str) -> list[str]:
+    try:
+        return [cell.strip() for cell in next(split_lines([line], separator), [])]
+    except csv.Error:
+        return []
+
+
+def split_lines(lines: list[str], separator: str) -> Any:
+    if separator == SPACES:
+        lines = [line.replace("\t", " ").strip() for line in lines]
+    return csv.reader(lines, delimiter=separator, skipinitialspace=True)
+
+
+def _header_with(separator: str, lines: list[str], known: set[str]) -> Header | None:
+    """The fullest line above the first scan. Titles and notes have fewer cells."""
+    rows = []
+    for index, line in enumerate(lines[:SEARCHED_LINES]):
+        if any(cells := split_line(line, separator)):
+            named = any(cell.casefold() in known for cell in cells)
+            rows.append(Header(index, separator, cells, named, bool(_LEVEL.search(line))))
+    if not rows:
+        return None
+    width = max(len(row.cells) for row in rows[-3:])
+    scan = next((row for row in rows if row.is_scan and 2 * len(row.cells) > width), None)
+    above = [row for row in rows if not scan or row.line < scan.line]
+    full = [row for row in above if row.named or 2 * row.filled > width]
+    return max(
+        full or ([] if scan else above),
+        key=lambda row: (
+            row.named and 2 * row.filled > width,
+            len(row.cells) == width,
+            row.filled,
+            -row.line,
+        ),
+        default=scan,
+    )
+
+
+def _plausibility(header: Header) -> tuple[int, ...]:
+    splits = len(header.cells) > 1
+    # Prose has spaces too, and in "-70,5;-80,5" the commas are decimal marks.
+    proper = splits and header.separator != SPACES
+    return (
+        proper and header.named,
+        proper and not header.is_scan,
+        splits and header.named,
+        splits and header.is_scan and header.separator != ",",
+        splits,
+        len(header.cells),
+    )

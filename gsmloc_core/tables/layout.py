@@ -1,0 +1,43 @@
+"""How to read a table that is not in the standard layout."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+DateOrder = Literal["dmy", "mdy", "ymd"]
+
+ROLE_NAMES = {
+    "time": ("time", "timestamp", "datetime", "date"),
+    "device": ("device",),
+    "zone": ("zone", "room"),
+}
+"""What a column may be called for each role, best first."""
+
+
+@dataclass(kw_only=True)
+class Layout:
+    """Every field is optional: the standard layout needs none."""
+
+    time_column: str | None = None
+    device_column: str | None = None
+    zone_column: tuple[str, ...] = ()
+    """Several columns are joined with "-"."""
+    channels: tuple[str, ...] = ()
+    """Patterns such as `wap*`. With them, every other column is left out."""
+    not_heard: tuple[str, ...] = ()
+    """Markers such as 100. Giving any, even `none`, vouches for the other positive levels."""
+    channel_column: str | None = None
+    """With `level_column`: the long form, a row for each channel of each scan."""
+    level_column: str | None = None
+    header: bool = True
+    """Without a header the columns are called 1, 2, 3 and so on."""
+    date_order: DateOrder | None = None
+    timezone: str = "UTC"
+    """For times that name none."""
+    encoding: str = "utf-8"
+    sheet: str | None = None
+
+    def named_columns(self) -> set[str]:
+        """The columns that a header is recognised by."""
+        given = (self.time_column, self.device_column, self.channel_column, self.level_column)
+        standard = (name for names in ROLE_NAMES.values() for name in names)
+        return {name.strip().casefold() for name in (*given, *self.zone_column, *standard) if name}

@@ -1,0 +1,233 @@
+"""From surveys to a model, and how well it does on scans that it has not seen."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from itertools import compress, filterfalse
+from typing import Any
+
+import numpy as np
+
+from gsmloc_core.arrays import UNLABELLED, Floats, Ints, softmax
+from gsmloc_core.calibration import Calibration, HeldOut
+from gsmloc_core.errors import InputError, NewerFormatError, SiteError
+from gsmloc_core.evaluation import Trace
+from gsmloc_core.holdout import hold_out
+from gsmloc_core.model import Model, Provenance, Spectra
+from gsmloc_core.names import Spellings, fold, matcher, natural_key
+from gsmloc_core.pipeline import Pipeline
+from gsmloc_core.recipe import Recipe, Stage
+from gsmloc_core.registry import Registry
+from gsmloc_core.scans import ScanTable, respelled
+from gsmloc_core.site.site import Site
+from gsmloc_core.zones import ZoneGraph
+
+EVALUATION_FOLDS = 5
+
+
+@dataclass(frozen=True, eq=False)
+class TrainingSet:
+    """Scans as estimators take them: in time order, with channels and zones in name order."""
+
+    scans: ScanTable
+    zones: tuple[str, ...]
+    labels: Ints
+    devices: Ints
+
+    @classmethod
+    def of(cls, scans: ScanTable, leave_out: Iterable[str] = ()) -> TrainingSet:
+        """`leave_out` holds names or patterns. Channels and scans without a level go too."""
+        heard = compress(scans.channels, ~np.isnan(scans.levels).all(axis=0))
+        kept = filterfalse(matcher(leave_out), heard)
+        scans = scans.with_channels(sorted(kept, key=natural_key)).sorted_by_time()
+        if (silent := np.isnan(scans.levels).all(axis=1)).any():
+            scans = scans[~silent]
+        scans.zones = respelled(scans.zones, Spellings())
+        zones = ZoneGraph(sorted(set(scans.zones) - {""}, key=natural_key)).names
+        if len(zones) < 2:
+            found = f"one zone only, {zones[0]!r}" if zones else "no labelled scans with a level"
+            raise InputError(
+                f"the surveys have {found}; training needs scans from two zones or more"
+            )
+        return cls(scans, zones, _numbered(scans, zones), _device_numbers(scans))
+
+    def fit(self, pipeline: Pipeline) -> Pipeline:
+        scans = self.scans
+        return pipeline.fit(scans.levels, self.labels, scans.times, self.devices, scans.channels)
+
+
+def train(site: Site, recipe: Recipe | None = None, masked: Iterable[str] | None = None) -> Model:
+    """Fit and store a site's model. By default it keeps the last recipe and masked channels."""
+    site.files.writable()
+    inputs = site.inputs()
+    recipe = recipe or current_recipe(site)
+    masked = _masked(site) if masked is None else tuple(sorted(map(fold, masked), key=natural_key))
+    surveys = TrainingSet.of(_surveyed(site), (*site.config.ignore, *masked))
+    model = fit_model(surveys, recipe, site.registry, site.scans(calibrating=True))
+    declared = str(site.config.preset)
+    model = replace(
+        model,
+        provenance=replace(
+            model.provenance,
+            masked=masked,
+            ignored=site.config.ignore,
+            declared=declared,
+            inputs=inputs,
+        ),
+        unit=next((survey.unit for survey in site.surveys if survey.unit), None),
+    )
+    site.save_model(model)
+    return model
+
+
+def current_recipe(site: Site) -> Recipe:
+    """The stored model's recipe, unless site.yaml has asked for another since."""
+    preset, last = site.config.preset, _last_provenance(site)
+    if last and last.declared == str(preset):
+        return last.recipe
+    return preset if isinstance(preset, Recipe) else site.registry.load("preset", preset)
+
+
+def build_pipeline(recipe: Recipe, registry: Registry) -> Pipeline:
+    """The unfitted pipeline. Every stage is created, so that a wrong name fails before any work."""
+    stages = [registry.create(kind, stage.name, stage.options) for kind, stage in recipe.stages()]
+    return Pipeline(stages[: len(recipe.transforms)], stages[len(recipe.transforms)])
+
+
+def fit_model(
+    surveys: TrainingSet,
+    recipe: Recipe,
+    registry: Registry,
+    calibrating: ScanTable | None = None,
+) -> Model:
+    """Fit a recipe, and calibrate it on held-out scans and on any surveys kept for that."""
+    scans, labels = surveys.scans, surveys.labels
+    pipeline = surveys.fit(build_pipeline(recipe, registry))
+    split = hold_out(labels, scans.times, surveys.devices)
+    scores = _own_held_out(pipeline.classifier, labels)
+    if scores is None:
+        scores = pipeline.held_out_scores(
+            scans.levels, labels, split.folds, scans.times, surveys.devices, channels=scans.channels
+        )
+    held = ~np.isnan(scores).any(axis=1) & (labels != UNLABELLED)
+    if not pipeline.gives_probabilities and held.any():
+        pipeline.sharpness = _sharpness(scores[held], labels[held])
+    held_out = HeldOut(
+        surveys.zones,
+        pipeline.as_probabilities(scores[held]),
+        labels[held],
+        scans.times[held],
+        surveys.devices[held],
+    )
+    if calibrating:
+        held_out = _with_calibration_survey(held_out, calibrating, pipeline, scans.channels)
+    stages = [*pipeline.transforms, pipeline.classifier]
+    summary = tuple(line for stage in stages for line in _lines(getattr(stage, "summary_", ())))
+    return Model(
+        scans.channels,
+        surveys.zones,
+        pipeline,
+        Calibration.of(held_out),
+        Spectra.of(scans.channels, scans.levels, labels),
+        Provenance(recipe, held_out_by=split.unit, summary=summary),
+    )
+
+
+def cross_validate(
+    site: Site,
+    recipe: Recipe | None = None,
+    tracker: str | Stage | None = None,
+    adapter: str | Stage | None = None,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+) -> tuple[Trace, str]:
+    """Track each part of the surveys with a model trained on the rest. Also says what a part is."""
+    recipe = recipe or current_recipe(site)
+    surveys = TrainingSet.of(_surveyed(site), (*site.config.ignore, *_masked(site)))
+    scans, calibrating = surveys.scans, site.scans(calibrating=True)
+    split = hold_out(surveys.labels, scans.times, surveys.devices, EVALUATION_FOLDS)
+    if not split.folds:
+        raise InputError("no zone has two scans, so none can be held out; survey some more")
+    traces = []
+    for done, (seen, unseen) in enumerate(split.folds):
+        progress(done, len(split.folds))
+        model = fit_model(TrainingSet.of(scans[seen]), recipe, site.registry, calibrating)
+        traces.append(Trace.of(site.engine_for(model, tracker, adapter), [scans[unseen]]))
+    order = np.argsort(np.concatenate([unseen for _, unseen in split.folds]))
+    return Trace.concat(traces)[order], split.unit
+
+
+def _surveyed(site: Site) -> ScanTable:
+    scans, label = site.scans(), site.files.label
+    if not len(scans):
+        raise SiteError(
+            f"{label} has no surveys to learn from; add some with `gsmloc import {label} FILE` "
+            f"or `gsmloc survey {label} SOURCE --zone ZONE`"
+        )
+    return scans
+
+
+def _last_provenance(site: Site) -> Provenance | None:
+    try:
+        return site.provenance()
+    except NewerFormatError:
+        raise
+    except SiteError:
+        return None  # Training is the remedy for a damaged model.
+
+
+def _masked(site: Site) -> tuple[str, ...]:
+    last = _last_provenance(site)
+    return last.masked if last else ()
+
+
+def _own_held_out(classifier: Any, labels: Ints) -> Floats | None:
+    """What a classifier that cross-validates itself found. It is taken, so as not to be stored."""
+    own = vars(classifier).pop("held_out_", None)
+    if own is None:
+        return None
+    scores = np.full((len(labels), own.shape[1]), np.nan)
+    scores[slice(None) if len(own) == len(labels) else labels != UNLABELLED] = own
+    return scores
+
+
+def _sharpness(margins: Floats, labels: Ints) -> float:
+    """The scale at which the softmax of held-out margins has the least log loss."""
+    scales = np.geomspace(0.05, 50, 31) / max(float(margins.std()), 1e-9)
+    rows = np.arange(len(labels))
+    losses = [-np.log(softmax(margins * scale)[rows, labels] + 1e-6).sum() for scale in scales]
+    return float(scales[np.argmin(losses)])
+
+
+def _with_calibration_survey(
+    held_out: HeldOut, scans: ScanTable, pipeline: Pipeline, channels: tuple[str, ...]
+) -> HeldOut:
+    scans = scans[scans.zones != ""].sorted_by_time()
+    if not len(scans):
+        return held_out
+    scans.zones = respelled(scans.zones, Spellings(held_out.zones))
+    zones = held_out.zones + tuple(sorted(set(scans.zones) - set(held_out.zones), key=natural_key))
+    devices = _device_numbers(scans) + held_out.devices.max(initial=0) + 1
+    return HeldOut(
+        zones,
+        np.concatenate([held_out.probabilities, pipeline.predict_proba(scans.aligned(channels))]),
+        np.concatenate([held_out.labels, _numbered(scans, zones)]),
+        np.concatenate([held_out.times, scans.times]),
+        np.concatenate([held_out.devices, devices]),
+    )
+
+
+def _numbered(scans: ScanTable, zones: tuple[str, ...]) -> Ints:
+    numbers = {zone: number for number, zone in enumerate(zones)}
+    return np.array([numbers.get(zone, UNLABELLED) for zone in scans.zones], dtype=np.intp)
+
+
+def _device_numbers(scans: ScanTable) -> Ints:
+    numbers = np.zeros(len(scans), dtype=np.intp)
+    for number, rows in enumerate(scans.rows_by_device().values()):
+        numbers[rows] = number
+    return numbers
+
+
+def _lines(summary: str | Iterable[str]) -> Iterable[str]:
+    return summary.splitlines() if isinstance(summary, str) else summary

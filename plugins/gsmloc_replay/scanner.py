@@ -1,0 +1,54 @@
+import math
+import time
+from collections.abc import Iterator
+from dataclasses import KW_ONLY, dataclass
+from pathlib import Path
+from typing import Annotated, ClassVar
+
+import msgspec
+
+from gsmloc_core import InputError, Layout, Scan, Scanner, ScanTable, Unit, read_blocks
+
+LONGEST_WAIT = 300.0
+"""Recorded seconds. A longer silence, such as a night between two walks, is skipped."""
+
+
+@dataclass
+class Replay(Layout, Scanner):
+    """Reads a scan table. The options of `Layout` apply too."""
+
+    target: str = ""
+    _: KW_ONLY
+    realtime: bool = False
+    speed: Annotated[float, msgspec.Meta(gt=0)] | None = None
+    """Keep recorded time, this many times faster."""
+    unit: Unit | None = None
+
+    fallback: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        if not self.target:
+            raise InputError("replay needs a file, as in replay:walk.csv")
+        self.speed = self.speed or (1.0 if self.realtime else None)
+        self.live = bool(self.speed) or not Path(self.target).is_file()
+
+    def scans(self) -> Iterator[Scan]:
+        scans = (scan for block in read_blocks(self.target, self) for scan in block)
+        return _paced(scans, self.speed) if self.speed else scans
+
+    def blocks(self) -> Iterator[ScanTable]:
+        return super().blocks() if self.speed else read_blocks(self.target, self)
+
+
+def _paced(scans: Iterator[Scan], speed: float) -> Iterator[Scan]:
+    """Each scan when it is due. Scans without times come a second apart."""
+    due, latest = time.monotonic(), math.nan
+    for count, scan in enumerate(scans):
+        moment = count if scan.time is None else scan.time
+        step = moment - latest
+        if 0 < step <= LONGEST_WAIT:
+            due += step / speed
+            time.sleep(max(0.0, due - time.monotonic()))
+        if not -LONGEST_WAIT <= step <= 0:
+            latest = moment
+        yield scan
