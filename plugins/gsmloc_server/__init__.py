@@ -1,1 +1,23 @@
-"""gsmloc_server."""
+"""A server for many devices, its thin client, MQTT, and FIND3's protocol."""
+
+from gsmloc_core import Register, hookimpl
+
+
+@hookimpl
+def register_commands(register: Register) -> None:
+    register("serve", f"{__name__}.command:serve", "Track many devices over HTTP, with a live map.")
+
+
+@hookimpl
+def register_scanners(register: Register) -> None:
+    register("find3", f"{__name__}.find3.dump:Find3Dump", "FIND3's dump files, a JSON scan a line")
+
+
+@hookimpl
+def register_scan_sinks(register: Register) -> None:
+    register("send", f"{__name__}.sender:Sender", "posts scans to a gsmloc server")
+
+
+@hookimpl
+def register_estimate_sinks(register: Register) -> None:
+    register("mqtt", f"{__name__}.mqtt:MqttSink", "publishes zone changes for Home Assistant")

@@ -1,0 +1,146 @@
+"""gsmloc's own HTTP API."""
+
+import time
+from typing import Annotated
+
+from msgspec import Meta
+from starlette.websockets import WebSocket
+
+import gsmloc_core as core
+from gsmloc_server import intake, limits
+from gsmloc_server import messages as m
+from gsmloc_server.endpoints import Api, Refusal
+from gsmloc_server.listeners import EVERYONE, Listener
+from gsmloc_server.server import Server
+from gsmloc_server.tracking import TrackedSite
+
+EVENT_SECONDS = 0.2
+
+api = Api("gsmloc")
+
+
+@api.route("POST", "/api/sites/{site}/scan")
+async def post_scan(site: TrackedSite, body: m.Scan) -> m.Estimate:
+    """Place one scan.
+
+    A scan without a time is taken to be from now.
+    """
+    moment = time.time() if body.time is None else body.time
+    scans = intake.one_scan(body.levels, moment, body.device)
+    estimate = _estimate(site.track(scans, body.unit)[0])
+    if estimate.zone is None:
+        estimate.warning = site.live.engine.model.mismatch(scans)
+    return estimate
+
+
+@api.route("POST", "/api/sites/{site}/scans")
+async def post_scans(site: TrackedSite, body: m.Batch) -> m.Estimates:
+    """Place a batch of scans.
+
+    A batch is taken or refused whole. Scans without times are taken as evenly spaced.
+    """
+    scans = intake.many_scans(body)
+    estimates = list(map(_estimate, site.track(scans, body.unit)))
+    placed = any(estimate.zone for estimate in estimates)
+    return m.Estimates(estimates, None if placed else site.live.engine.model.mismatch(scans))
+
+
+@api.route("POST", "/api/sites/{site}/surveys")
+async def post_survey(site: TrackedSite, body: m.Survey) -> m.Stored:
+    """Add labelled scans to the site's surveys.
+
+    They are on disk before the reply. Retraining starts by itself once uploads pause.
+    """
+    scans = intake.many_scans(body, intake.checked_name("zone", body.zone))
+    await site.live.store(scans, body.unit)
+    return m.Stored(len(scans))
+
+
+@api.route("POST", "/api/sites/{site}/train")
+async def post_train(site: TrackedSite) -> m.SiteState:
+    """Retrain now if the surveys have changed.
+
+    The reply comes when the new model is serving. Other requests go on meanwhile.
+    """
+    await site.live.retrain()
+    return site.live.state()
+
+
+@api.route("GET", "/api/sites")
+async def get_sites(server: Server) -> list[m.SiteState]:
+    """The sites being served."""
+    return [site.live.state() for site in server.sites]
+
+
+@api.route("GET", "/api/sites/{site}")
+async def get_plan(site: TrackedSite) -> m.Plan:
+    """A site's zones, outlines and passages."""
+    graph = site.live.graph
+    zones = [m.Zone(zone.name, zone.title, zone.floor, zone.outline) for zone in graph]
+    return m.Plan(site.live.name, zones, graph.edges)
+
+
+@api.route("GET", "/api/sites/{site}/devices")
+async def get_devices(site: TrackedSite) -> list[m.Device]:
+    """Each device's latest zone, and its age."""
+    return [site.describe(presence) for presence in site.devices()]
+
+
+@api.route("GET", "/api/sites/{site}/devices/{device:path}")
+async def get_device(site: TrackedSite, device: str) -> m.Device:
+    """One device's latest zone, and its age."""
+    return site.describe(site.device(device))
+
+
+@api.route("GET", "/api/sites/{site}/occupancy")
+async def get_occupancy(site: TrackedSite) -> m.Occupancy:
+    """How many devices are in each zone."""
+    return site.occupancy()
+
+
+@api.route("GET", "/api/sites/{site}/history")
+async def get_history(
+    site: TrackedSite,
+    device: str = "",
+    count: Annotated[int, Meta(ge=1, le=limits.HISTORY)] = 100,
+) -> list[m.Move]:
+    """The latest changes of zone, oldest first."""
+    wanted = core.fold(device)
+    return [move for move in site.history if wanted in ("", core.fold(move.device))][-count:]
+
+
+@api.route("GET", "/health")
+async def get_health(server: Server) -> m.Health:
+    """Whether every site has a model and no problem."""
+    sites = await get_sites(server)
+    return m.Health("ok" if all(s.trained and not s.problem for s in sites) else "degraded", sites)
+
+
+@api.route("GET", "/metrics")
+async def get_metrics(server: Server) -> str:
+    """Metrics in Prometheus's text format."""
+    return server.metrics.text()
+
+
+async def events(socket: WebSocket) -> None:
+    """First all devices and the history, then what changes."""
+    try:
+        site: TrackedSite = socket.app.state.server.site(socket.path_params["site"])
+    except Refusal:
+        await socket.close()
+        return
+
+    def news(listener: Listener) -> list[m.Events]:
+        devices = list(map(site.describe, listener.devices))
+        state = site.live.state()
+        return [m.Events(state, devices, list(listener.moves), list(listener.forgotten))]
+
+    listener = Listener()
+    listener.devices.update(dict.fromkeys(site.devices()))
+    listener.moves.extend(site.history)
+    listener.news.set()
+    await site.listeners.serve(socket, EVERYONE, listener, news, EVENT_SECONDS)
+
+
+def _estimate(estimate: core.Estimate) -> m.Estimate:
+    return m.Estimate(estimate.device, estimate.time, estimate.zone, round(estimate.confidence, 4))

@@ -1,0 +1,65 @@
+"""`gsmloc serve`."""
+
+import math
+from typing import Annotated
+
+import typer
+
+from gsmloc_core.launcher import AdapterOption, TrackerOption, open_site, say
+from gsmloc_server import extra, limits
+
+
+def serve(
+    sites: Annotated[
+        list[str],
+        typer.Argument(metavar="SITE...", help="Folders, packed bundles or installed sites."),
+    ],
+    host: Annotated[
+        str, typer.Option(help="The address to listen on. Any but loopback needs a token.")
+    ] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes a free port.")] = 8003,
+    token: Annotated[
+        str,
+        typer.Option(
+            envvar="GSMLOC_TOKEN",
+            show_default=False,
+            help="The secret that clients must bring. Prefer the variable: `ps` shows options.",
+        ),
+    ] = "",
+    mqtt: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL", envvar="GSMLOC_MQTT", help="Publish zone changes to this broker."
+        ),
+    ] = None,
+    away_after: Annotated[
+        float, typer.Option(min=0.1, metavar="SECONDS", help="When a silent device is away.")
+    ] = limits.AWAY_SECONDS,
+    retrain_after: Annotated[
+        float,
+        typer.Option(
+            min=0,
+            metavar="SECONDS",
+            help="Retrain this long after the last labelled upload; 0 for only when asked.",
+        ),
+    ] = 30,
+    tracker: TrackerOption = None,
+    adapter: AdapterOption = None,
+) -> None:
+    """Track many devices over HTTP, with a live map."""
+    extra.require("serve", "starlette", "uvicorn", "prometheus_client")
+    from gsmloc_server import app
+    from gsmloc_server.live import LiveSite
+    from gsmloc_server.server import Server
+
+    with app.listen(host, port, token) as listening:
+        live = [
+            LiveSite(open_site(site), retrain_after or math.inf, tracker, adapter) for site in sites
+        ]
+        with Server(live, away_after, mqtt) as server:
+            application = app.application(server, token)
+            address, port = listening.getsockname()[:2]
+            address = f"[{address}]" if ":" in address else address
+            names = ", ".join(site.name for site in live)
+            say(f"Serving {names} at http://{address}:{port}/" + ("t/TOKEN/" if token else ""))
+            app.run(application, listening)

@@ -1,0 +1,90 @@
+"""A scan as FIND3's clients post it and its server dumps it."""
+
+from functools import lru_cache
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct, field
+
+import gsmloc_core as core
+from gsmloc_server import limits
+from gsmloc_server.messages import LATEST_TIME, Level, Name
+
+Label = Annotated[str, Meta(max_length=limits.NAME_LENGTH)]
+Moment = Annotated[int, Meta(ge=0, lt=LATEST_TIME * 1000, description="Unix ms or s; 0 is now")]
+Readings = Annotated[dict[str, Level], Meta(max_length=limits.CHANNELS)]
+
+
+class Find3Scan(Struct):
+    """Family (the site), device, time, location (marks a survey scan) and sensors by type."""
+
+    f: Name
+    d: Name
+    s: Annotated[dict[str, Readings | None], Meta(max_length=64)]
+    t: Moment | None = None
+    l: Label | None = None  # noqa: E741
+    gps: dict[str, Any] | None = None
+
+    @property
+    def device(self) -> str:
+        return self.d.strip().lower()
+
+    @property
+    def zone(self) -> str:
+        return (self.l or "").strip().lower()
+
+    @property
+    def time(self) -> float | None:
+        """Unix seconds. The ESP client sends those; the others send milliseconds."""
+        if not self.t:
+            return None
+        return self.t if self.t < LATEST_TIME else self.t / 1000
+
+    def levels(self, known: frozenset[str] = frozenset()) -> dict[str, float]:
+        """The readings by channel name. `known` are the channels of the site's survey."""
+        levels: dict[str, float] = {}
+        for kind, readings in self.s.items():
+            if readings:
+                names = _channels(kind, tuple(readings), known)
+                levels.update(zip(names, readings.values(), strict=True))
+        return levels
+
+
+class AccessPoint(Struct):
+    mac: str
+    rssi: Level
+
+
+class OlderScan(Struct):
+    """The body of FIND 1's clients."""
+
+    group: Name
+    username: Name
+    fingerprint: Annotated[list[AccessPoint], Meta(max_length=limits.CHANNELS)] = field(
+        name="wifi-fingerprint"
+    )
+    location: Label | None = None
+    timestamp: Moment | None = None
+
+    def current(self) -> Find3Scan:
+        wifi = {point.mac: point.rssi for point in self.fingerprint}
+        return Find3Scan(self.group, self.username, {"wifi": wifi}, self.timestamp, self.location)
+
+
+def channel_name(kind: str, sensor: str, known: frozenset[str] = frozenset()) -> str:
+    """`wifi:MAC` and the like; for the type `gsm`, the band's name for an ARFCN.
+
+    Where the survey has the channel only as the bare id or in the PCS band, that name is used.
+    """
+    kind, sensor = core.fold(kind), core.fold(sensor)
+    usual, other = f"{kind}:{sensor}", sensor
+    if kind == "gsm" and sensor.isdecimal() and len(sensor) < 5:
+        arfcn = int(sensor)
+        usual, other = core.gsm_channel(arfcn) or usual, core.gsm_channel(arfcn, pcs=True) or other
+    elif kind == "gsm" and sensor.partition(":")[0] in core.BANDS:
+        usual = sensor
+    return usual if usual in known else next((n for n in (other, sensor) if n in known), usual)
+
+
+@lru_cache(maxsize=16)
+def _channels(kind: str, sensors: tuple[str, ...], known: frozenset[str]) -> tuple[str, ...]:
+    return tuple(channel_name(kind, sensor, known) for sensor in sensors)

@@ -1,0 +1,16 @@
+"""What a client may bring. docs/server.md states the same figures."""
+
+BODY_BYTES = 32 << 20
+BATCH_SCANS = 2_000
+CHANNELS = 50_000
+BATCH_CELLS = 4_000_000
+"""Scans times distinct channels: the size of the table that a batch becomes."""
+DEVICES = 5_000
+NAME_LENGTH = 128
+LISTENERS = 2_000
+"""Open WebSockets a site. Each of FIND3's phones holds one."""
+
+HISTORY = 1_000
+"""Moves that a site remembers, in memory only."""
+
+AWAY_SECONDS = 120.0

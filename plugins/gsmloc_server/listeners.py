@@ -1,0 +1,104 @@
+"""WebSocket clients. News waits per device, so a slow client misses steps but costs no memory."""
+
+import asyncio
+from collections import deque
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+
+import msgspec
+from starlette.websockets import WebSocket, WebSocketDisconnect
+
+from gsmloc_core import fold
+from gsmloc_server import limits
+from gsmloc_server.messages import Move
+from gsmloc_server.roster import Presence
+
+EVERYONE = ""
+
+
+class Listener:
+    """What one client has not been told yet."""
+
+    def __init__(self) -> None:
+        self.devices: dict[Presence, None] = {}
+        self.moves: deque[Move] = deque(maxlen=limits.HISTORY)
+        self.forgotten: deque[str] = deque(maxlen=limits.DEVICES)
+        self.news = asyncio.Event()
+
+    def clear(self) -> None:
+        for pending in (self.devices, self.moves, self.forgotten, self.news):
+            pending.clear()
+
+
+class Listeners:
+    """A site's clients, by the device that they follow."""
+
+    def __init__(self) -> None:
+        self._following: dict[str, set[Listener]] = {}
+
+    def heard(self, presence: Presence) -> None:
+        for listener in self._woken(presence.name):
+            listener.devices[presence] = None
+
+    def moved(self, presence: Presence) -> None:
+        for listener in self._woken(presence.name):
+            listener.devices[presence] = None
+            listener.moves.append(presence.move())
+
+    def dropped(self, presence: Presence) -> None:
+        for listener in self._woken(presence.name):
+            listener.devices.pop(presence, None)
+            listener.forgotten.append(presence.name)
+
+    def wake(self) -> None:
+        self._woken(EVERYONE)
+
+    async def serve(
+        self,
+        socket: WebSocket,
+        device: str,
+        listener: Listener,
+        messages: Callable[[Listener], Iterable[object]],
+        pause: float = 0,
+    ) -> None:
+        """Send `messages` whenever there is news, until the client leaves."""
+        if sum(map(len, self._following.values())) >= limits.LISTENERS:
+            await socket.close()
+            return
+        followers = self._following.setdefault(fold(device), set())
+        followers.add(listener)
+        try:
+            await socket.accept()
+            sending = asyncio.create_task(_send(socket, listener, messages, pause))
+            try:
+                while (await socket.receive())["type"] != "websocket.disconnect":
+                    pass
+            finally:
+                sending.cancel()
+        finally:
+            followers.remove(listener)
+            if not followers:
+                del self._following[fold(device)]
+
+    def _woken(self, device: str) -> list[Listener]:
+        if not self._following:
+            return []
+        woken = [each for key in {EVERYONE, fold(device)} for each in self._following.get(key, ())]
+        for listener in woken:
+            listener.news.set()
+        return woken
+
+
+async def _send(
+    socket: WebSocket,
+    listener: Listener,
+    messages: Callable[[Listener], Iterable[object]],
+    pause: float,
+) -> None:
+    with suppress(WebSocketDisconnect):
+        while await listener.news.wait():
+            texts = [msgspec.json.encode(message).decode() for message in messages(listener)]
+            listener.clear()
+            for text in texts:
+                await socket.send_text(text)
+            await asyncio.sleep(pause)

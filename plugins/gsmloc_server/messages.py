@@ -1,0 +1,157 @@
+"""The bodies of the HTTP API. They check what comes in and generate the OpenAPI schemas."""
+
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+from gsmloc_server import limits
+
+LATEST_TIME = 10**11
+"""In the year 5138. A larger number is milliseconds sent by mistake."""
+
+Name = Annotated[str, Meta(min_length=1, max_length=limits.NAME_LENGTH)]
+Level = Annotated[float, Meta(ge=-1000, le=1000, description="dBm, or relative dB from an SDR")]
+Time = Annotated[float, Meta(ge=0, lt=LATEST_TIME, description="Unix seconds")]
+NamedLevels = Annotated[dict[str, Level | None], Meta(max_length=limits.CHANNELS)]
+Status = Literal["present", "unknown", "away"]
+
+
+class Scan(Struct, forbid_unknown_fields=True):
+    """What a device heard. A channel that is absent or null was not heard."""
+
+    device: Name
+    levels: NamedLevels
+    time: Time | None = None
+    unit: Literal["dBm", "dB"] | None = None
+
+
+class Row(Struct, forbid_unknown_fields=True, omit_defaults=True):
+    """One scan of a batch. `levels` is a list if the batch names its `channels`."""
+
+    device: Name
+    levels: NamedLevels | list[Level | None]
+    time: Time | None = None
+
+
+class Batch(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True):
+    """Scans of any devices, each device's in time order."""
+
+    scans: Annotated[list[Row], Meta(max_length=limits.BATCH_SCANS)]
+    channels: Annotated[list[str], Meta(max_length=limits.CHANNELS)] | None = None
+    unit: Literal["dBm", "dB"] | None = None
+
+
+class Survey(Batch, kw_only=True):
+    """Scans that were all taken in one zone."""
+
+    zone: Name
+
+
+class Estimate(Struct, omit_defaults=True):
+    """`zone` is null for "unknown". `warning` says why a scan cannot suit the site."""
+
+    device: str
+    time: float | None
+    zone: str | None
+    confidence: float
+    warning: str | None = None
+
+
+class Estimates(Struct, omit_defaults=True):
+    """An estimate a scan, in the order of the batch."""
+
+    estimates: list[Estimate]
+    warning: str | None = None
+
+
+class Stored(Struct):
+    """How many scans are now on disk."""
+
+    stored: int
+
+
+class Drift(Struct):
+    """Channels that differ from the survey, and transmitters that it did not hear."""
+
+    changed: tuple[str, ...]
+    new: tuple[str, ...]
+
+
+class Device(Struct):
+    """`age` is the seconds since its latest scan arrived. `zone` is null unless it is present."""
+
+    device: str
+    status: Status
+    zone: str | None
+    confidence: float
+    time: float | None
+    age: float
+    drift: Drift
+
+
+class Move(Struct):
+    """A change of a device's zone or status. `time` is by the server's clock."""
+
+    device: str
+    status: Status
+    zone: str | None
+    time: float
+
+
+class Occupancy(Struct):
+    """How many devices are in each zone, in none that is known, and silent."""
+
+    zones: dict[str, int]
+    unknown: int
+    away: int
+
+
+class Zone(Struct):
+    """`outline` is a polygon in metres, empty if the site has none."""
+
+    name: str
+    title: str
+    floor: int
+    outline: tuple[tuple[float, float], ...]
+
+
+class SiteState(Struct):
+    """`generation` counts reloads. `problem` is why the latest reload or retraining failed."""
+
+    name: str
+    trained: bool
+    writable: bool
+    training: bool
+    generation: int
+    problem: str | None
+
+
+class Events(Struct):
+    """A WebSocket message: what has changed since the one before."""
+
+    site: SiteState
+    devices: list[Device]
+    moves: list[Move]
+    forgotten: list[str]
+
+
+class Plan(Struct):
+    """A site's zones and the passages between them."""
+
+    name: str
+    zones: list[Zone]
+    edges: tuple[tuple[str, str], ...]
+
+
+class Health(Struct):
+    """A degraded server still answers: a site has a problem, or no model yet."""
+
+    status: Literal["ok", "degraded"]
+    sites: list[SiteState]
+
+
+class Outcome(Struct):
+    """Every refusal, and FIND3's plain replies."""
+
+    success: bool
+    message: str

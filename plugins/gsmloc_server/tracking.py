@@ -1,0 +1,82 @@
+"""A site's devices as the server follows them."""
+
+from collections import Counter, deque
+
+from gsmloc_core import Estimate, Levels, Scan, ScanTable, Unit, natural_key
+from gsmloc_server import limits
+from gsmloc_server.endpoints import Refusal
+from gsmloc_server.listeners import Listeners
+from gsmloc_server.live import LiveSite
+from gsmloc_server.messages import Device, Drift, Move, Occupancy
+from gsmloc_server.metrics import SiteMetrics
+from gsmloc_server.mqtt import MqttSink
+from gsmloc_server.roster import Presence, Roster
+
+
+class TrackedSite:
+    """Used from the event loop alone, which is what lets the engine do without locks."""
+
+    def __init__(
+        self, live: LiveSite, away_after: float, metrics: SiteMetrics, mqtt: MqttSink | None
+    ) -> None:
+        self.live = live
+        self.listeners = Listeners()
+        self.history: deque[Move] = deque(maxlen=limits.HISTORY)
+        self.roster = Roster(away_after, self._moved, self.listeners.dropped)
+        self._metrics = metrics
+        self._mqtt = mqtt
+        live.on_change = self.listeners.wake
+
+    def track(self, scans: ScanTable, unit: Unit | None = None) -> list[Estimate]:
+        engine = self.live.engine
+        engine.model.check_unit(unit)
+        if not self.roster.has_room_for(scans.devices):
+            raise Refusal(
+                429, f"the site is at its limit of {limits.DEVICES:,} devices; add a server"
+            )
+        with self._metrics.seconds.time():
+            block = engine.track(scans)
+        estimates = list(block)
+        latest = {self.roster.record(estimate): row for row, estimate in enumerate(estimates)}
+        for presence, row in latest.items():
+            presence.scan = Scan(Levels(scans.channels, scans.levels[row].copy()))
+            self.listeners.heard(presence)
+        self._metrics.scans.inc(len(estimates))
+        if unknown := sum(estimate.zone is None for estimate in estimates):
+            self._metrics.unknown.inc(unknown)
+        if self._mqtt:
+            self._mqtt.write(block)
+        return estimates
+
+    def devices(self) -> list[Presence]:
+        return sorted(self.roster, key=lambda presence: natural_key(presence.name))
+
+    def device(self, name: str) -> Presence:
+        if presence := self.roster.get(name):
+            return presence
+        raise Refusal(404, f"no device {name!r} has been heard; post a scan of it first")
+
+    def describe(self, presence: Presence) -> Device:
+        return Device(
+            presence.name,
+            presence.status,
+            presence.zone,
+            presence.confidence,
+            presence.estimate.time,
+            round(presence.age, 3),
+            self.drift(presence),
+        )
+
+    def drift(self, presence: Presence) -> Drift:
+        drift = self.live.engine.drift(presence.name)
+        return Drift(drift.changed, drift.new)
+
+    def occupancy(self) -> Occupancy:
+        statuses = Counter(presence.status for presence in self.roster)
+        zones = Counter(presence.zone for presence in self.roster if presence.zone)
+        empty = dict.fromkeys(self.live.graph.names, 0)
+        return Occupancy(empty | zones, statuses["unknown"], statuses["away"])
+
+    def _moved(self, presence: Presence) -> None:
+        self.history.append(presence.move())
+        self.listeners.moved(presence)

@@ -1,0 +1,41 @@
+import shutil
+from contextlib import ExitStack
+from itertools import count
+
+import pytest
+
+from server.harness import Broker, Served, trained_site
+
+
+@pytest.fixture(scope="session")
+def original(tmp_path_factory):
+    return trained_site(tmp_path_factory.mktemp("original") / "home")
+
+
+@pytest.fixture
+def home(original, tmp_path):
+    """A trained site that a test may change."""
+    return shutil.copytree(original, tmp_path / "home")
+
+
+@pytest.fixture(scope="session")
+def server(original, tmp_path_factory):
+    """One server for the tests that change nothing on disk. Each names devices of its own."""
+    with Served(tmp_path_factory.mktemp("server") / "log", original) as served:
+        yield served
+
+
+@pytest.fixture
+def serve(tmp_path):
+    numbers = count()
+    with ExitStack() as stack:
+        yield lambda *arguments, **options: stack.enter_context(
+            Served(tmp_path / f"log{next(numbers)}", *arguments, **options)
+        )
+
+
+@pytest.fixture
+def broker(tmp_path):
+    started = Broker(tmp_path)
+    yield started
+    started.stop()
