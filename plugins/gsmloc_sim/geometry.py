@@ -10,7 +10,7 @@ from gsmloc_core import Flags, Floats, InputError, Ints, Zone, ZoneGraph
 
 SPOT_SPACING = 0.5
 MAX_SPOTS_A_SIDE = 32
-MAX_EXTENT = 100_000.0
+MIN_AREA, MAX_AREA = 0.01, 1e8
 
 
 class Area:
@@ -25,10 +25,7 @@ class Area:
         self.grid = self._low + (np.indices(tuple(self._shape)).reshape(2, -1).T + 0.5) * self._step
         self.spots = self.grid[inside(self.sides, self.grid)]
         if not len(self.spots):
-            raise InputError(
-                f"the outline of zone {zone.name!r} leaves no room to walk; "
-                "list its corners in order, in metres"
-            )
+            raise _misshapen(zone, "is too narrow to walk in")
         self.in_sight = cache(self._in_sight)
 
     def grid_rows(self, points: Floats) -> Ints:
@@ -63,12 +60,10 @@ def check_outlines(graph: ZoneGraph) -> None:
             "outline in metres, such as `outline: [[0, 0], [5, 0], [5, 4], [0, 4]]`"
         )
     for zone in graph:
-        size = np.ptp(zone.outline, axis=0)
-        if not (size.min() > 0 and size.max() < MAX_EXTENT):
-            raise InputError(
-                f"the outline of zone {zone.name!r} is {size[0]:g} by {size[1]:g} m; "
-                "list its corners in order, in metres"
-            )
+        sides = sides_of(zone)
+        area = abs(_turn(sides[0, 0], sides[:, 0], sides[:, 1]).sum()) / 2
+        if not MIN_AREA < area < MAX_AREA:
+            raise _misshapen(zone, f"encloses {area:g} square metres")
 
 
 def sides_of(zone: Zone) -> Floats:
@@ -110,6 +105,12 @@ def shortest_path(start: int, goal: int, neighbours: Callable[[int], Iterable[in
         path.append(goal)
         goal = came_from[goal]
     return path[::-1]
+
+
+def _misshapen(zone: Zone, problem: str) -> InputError:
+    return InputError(
+        f"the outline of zone {zone.name!r} {problem}; list its corners in order, in metres"
+    )
 
 
 def _turn(a: Floats, b: Floats, point: Floats) -> Floats:

@@ -3,9 +3,14 @@
 import time
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
+from functools import cached_property
+from typing import TYPE_CHECKING
 
 from gsmloc_core import Scan, Scanner, ScanTable
 from gsmloc_sim.trip import Trip
+
+if TYPE_CHECKING:
+    from gsmloc_sim.simulator import Simulator
 
 
 @dataclass
@@ -19,13 +24,13 @@ class SimScanner(Trip, Scanner):
     """Deliver a scan every `period`, stamped with the present time, as a receiver would."""
 
     def __post_init__(self) -> None:
-        from gsmloc_sim.simulator import Simulator
-
         super().__post_init__()
         self.live = self.realtime or self.count is None
-        self._simulator = Simulator.of(self.target or "office", self.network)
+
+    def open(self) -> None:
+        graph = self._simulator.graph
         if self.zone:
-            self._simulator.graph.index(self.zone)
+            graph.index(self.zone)
 
     def scans(self) -> Iterator[Scan]:
         scans = (scan for table in self._tables() for scan in table)
@@ -33,6 +38,12 @@ class SimScanner(Trip, Scanner):
 
     def blocks(self) -> Iterator[ScanTable]:
         return super().blocks() if self.realtime else self._tables()
+
+    @cached_property
+    def _simulator(self) -> "Simulator":
+        from gsmloc_sim.simulator import Simulator
+
+        return Simulator.of(self.target, self.network, self.registry)
 
     def _tables(self) -> Iterator[ScanTable]:
         return (stretch.scans for stretch in self._simulator.stretches(self))

@@ -9,12 +9,12 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-import gsmloc_core as core
-from gsmloc_core import FULL_BAND, Floats, InputError, ScanTable, ZoneGraph, fold, tidy
+from gsmloc_core import FULL_BAND, Floats, InputError, Registry, ScanTable, ZoneGraph, fold, tidy
 from gsmloc_sim.geometry import check_outlines
 from gsmloc_sim.network import DAY, Network
 from gsmloc_sim.propagation import Propagation
 from gsmloc_sim.receiver import chances, measured
+from gsmloc_sim.samples import site_to_simulate
 from gsmloc_sim.trip import Trip
 from gsmloc_sim.walk import Building, sampled
 
@@ -46,9 +46,11 @@ class Simulator:
         self._propagation = Propagation(self._building, self.network, rng)
 
     @classmethod
-    def of(cls, site: str | os.PathLike[str], network: int = 0) -> Self:
+    def of(
+        cls, site: str | os.PathLike[str] = "", network: int = 0, registry: Registry | None = None
+    ) -> Self:
         """For a site's folder, bundle or installed name."""
-        return cls(core.Site.open(site).graph, network)
+        return cls(site_to_simulate(site, registry).graph, network)
 
     def scans(self, trip: Trip) -> ScanTable:
         """A whole trip at once."""
