@@ -73,6 +73,8 @@ from .scans import Levels as Levels
 from .scans import Scan as Scan
 from .scans import ScanTable as ScanTable
 from .site.journal import Journal as Journal
+from .site.packing import Packed as Packed
+from .site.packing import pack as pack
 from .site.site import Site as Site
 from .site.site import installed_sites as installed_sites
 from .site.surveys import Survey as Survey

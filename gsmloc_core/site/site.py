@@ -18,6 +18,7 @@ from gsmloc_core.names import Spellings, fold, suggestion
 from gsmloc_core.recipe import Stage
 from gsmloc_core.registry import Registry
 from gsmloc_core.scans import ScanTable, respelled
+from gsmloc_core.site import bundle
 from gsmloc_core.site.config import parse_config
 from gsmloc_core.site.folder import Files
 from gsmloc_core.site.surveys import Surveys
@@ -64,10 +65,14 @@ class Site:
         label, path = os.fspath(where), Path(where)
         if path.name == CONFIG and path.is_file():
             label, path = str(path.parent), path.parent
+        registry = registry or Registry()
         if path.is_file():
-            raise SiteError(f"{label} is not a site; name a folder that has a {CONFIG}")
-        if not (path / CONFIG).exists() and (folder := installed_sites().get(fold(label))):
-            return cls(Files(folder, label), registry)
+            return cls(bundle.open_bundle(path, label, registry), registry)
+        # A bundle that the user installed comes before a sample site of the same name.
+        if not (path / CONFIG).exists() and (
+            folder := bundle.installed_bundle(label) or installed_sites().get(fold(label))
+        ):
+            return cls(bundle.open_installed(folder, label, registry), registry)
         if not path.exists():
             known = [*installed_sites(), *(p.parent.name for p in Path().glob(f"*/{CONFIG}"))]
             raise SiteError(
