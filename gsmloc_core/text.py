@@ -5,6 +5,7 @@ import os
 import queue
 import sys
 import threading
+import time
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,25 +14,36 @@ from typing import BinaryIO
 import webencodings
 
 from gsmloc_core.errors import InputError, first_line
+from gsmloc_core.sheets import SPREADSHEETS, sheet_as_text
 
 STDIN = "-"
 FIRST_READ = 1 << 20
 LARGEST_READ = 1 << 23
 MAX_LINE = 1 << 22
+FOLLOW_PAUSE = 0.1
 
 
-def text_blocks(source: str | Path, encoding: str = "utf-8") -> Iterator[str]:
-    """Runs of whole lines from a file, its `.gz` or `-`, as soon as they arrive.
+def text_blocks(
+    source: str | Path, encoding: str = "utf-8", *, errors: str = "strict", follow: bool = False
+) -> Iterator[str]:
+    """Runs of whole lines from a file, its `.gz`, a spreadsheet or `-`, as soon as they arrive.
 
     Lines end in "\\n"; only a last line that the file left open does not. A byte-order mark
-    overrides `encoding`.
+    overrides `encoding`. With `follow`, wait for a file to grow, and give "" on catching up.
     """
+    if Path(source).suffix.lower() in SPREADSHEETS:
+        yield sheet_as_text(Path(source))
+        return
     if webencodings.lookup(encoding) is None:
         raise InputError(f"unknown encoding {encoding!r}; try utf-8 or windows-1252")
+    decoder = webencodings.IncrementalDecoder(encoding, errors)
     rest = ""
     try:
-        for piece in webencodings.iter_decode(_chunks(source), encoding, errors="strict")[0]:
-            text = rest + piece
+        for chunk in _chunks(source, follow):
+            if chunk is None:
+                yield ""
+                continue
+            text = rest + decoder.decode(chunk)
             if "\r" in text:
                 # A final CR may be the first half of CR LF.
                 body = text.rstrip("\r")
@@ -42,6 +54,7 @@ def text_blocks(source: str | Path, encoding: str = "utf-8") -> Iterator[str]:
                 raise InputError(f"{source}: a line is past the limit of {MAX_LINE:,} characters")
             if end:
                 yield text[:end]
+        rest += decoder.decode(b"", final=True)
     except UnicodeError:
         raise InputError(
             f"{source} is not {encoding} text; save it as UTF-8, "
@@ -66,7 +79,7 @@ def _unix_lines(text: str) -> str:
     return text.replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _chunks(source: str | Path) -> Iterator[bytes]:
+def _chunks(source: str | Path, follow: bool) -> Iterator[bytes | None]:
     if source == STDIN:
         yield from _arrivals(sys.stdin.buffer)
         return
@@ -76,8 +89,16 @@ def _chunks(source: str | Path) -> Iterator[bytes]:
             yield from _arrivals(file)  # type: ignore[arg-type]
             return
         yield file.read(FIRST_READ)
-        while chunk := file.read(LARGEST_READ):
-            yield chunk
+        while True:
+            while chunk := file.read(LARGEST_READ):
+                yield chunk
+            if not follow:
+                return
+            yield None
+            time.sleep(FOLLOW_PAUSE)
+            now, opened = path.stat(), os.fstat(file.fileno())
+            if not os.path.samestat(now, opened) or now.st_size < os.lseek(file.fileno(), 0, 1):
+                raise InputError(f"{source} was replaced while it was followed; start again")
 
 
 def _arrivals(pipe: BinaryIO) -> Iterator[bytes]:

@@ -10,8 +10,9 @@ import polars as pl
 
 from gsmloc_core.arrays import Names
 from gsmloc_core.errors import InputError, first_line
-from gsmloc_core.names import fold, suggestion
+from gsmloc_core.names import fold
 from gsmloc_core.scans import ScanTable, check_size
+from gsmloc_core.sheets import SPREADSHEETS, sheet_as_text
 from gsmloc_core.tables.columns import Columns
 from gsmloc_core.tables.delimited import delimited_rows
 from gsmloc_core.tables.layout import Layout
@@ -19,9 +20,7 @@ from gsmloc_core.tables.rows import Rows, ScanReader
 from gsmloc_core.text import STDIN, text_blocks
 
 PARQUET = (".parquet", ".pq")
-SPREADSHEETS = (".xlsx", ".xlsm", ".xls", ".ods")
 CELLS_A_BLOCK = 4_000_000
-MAX_SPREADSHEET_BYTES = 200_000_000
 
 
 def read_table(source: str | Path, layout: Layout | None = None) -> ScanTable:
@@ -49,7 +48,7 @@ def _rows(source: str | Path, layout: Layout, name: str) -> Iterator[Rows]:
     if suffix in PARQUET:
         return _parquet_rows(Path(source), layout)
     if suffix in SPREADSHEETS:
-        return delimited_rows([_sheet_as_text(Path(source), layout.sheet)], layout, name, "row")
+        return delimited_rows([sheet_as_text(Path(source), layout.sheet)], layout, name, "row")
     return delimited_rows(text_blocks(source, layout.encoding), layout, name)
 
 
@@ -64,26 +63,6 @@ def _parquet_rows(path: Path, layout: Layout) -> Iterator[Rows]:
             row += len(cells)
     except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
         raise InputError(f"{path}: not a readable Parquet table ({first_line(error)})") from None
-
-
-def _sheet_as_text(path: Path, sheet: str | None) -> str:
-    import fastexcel
-
-    if path.stat().st_size > MAX_SPREADSHEET_BYTES:
-        raise InputError(f"{path} is past the limit of 200 MB for a spreadsheet; save it as CSV")
-    try:
-        book = fastexcel.read_excel(path)
-        names = [name for name in book.sheet_names if not sheet or fold(name) == fold(sheet)]
-        if sheet and not names:
-            raise InputError(f"{path}: no sheet {sheet!r}; {suggestion(sheet, book.sheet_names)}")
-        sheets = [book.load_sheet(n, header_row=None, skip_rows=0, dtypes="string") for n in names]
-        filled = [each for each in sheets if each.height]
-        if len(filled) > 1:
-            listed = ", ".join(each.name for each in filled)
-            raise InputError(f"{path} has several sheets ({listed}); choose one with --sheet")
-        return filled[0].to_polars().write_csv(include_header=False) if filled else ""
-    except fastexcel.FastExcelError as error:
-        raise InputError(f"{path}: not a readable spreadsheet ({first_line(error)})") from None
 
 
 def _widened(parts: list[tuple[ScanTable, Names]], name: str) -> Iterator[ScanTable]:

@@ -155,7 +155,9 @@ def _offset(name: str | None, seconds: int | None) -> int | None:
     return _ZONE_HOURS[name] * 3600
 
 
-def _time_zone(name: str) -> tzinfo:
+def _time_zone(name: str) -> tzinfo | None:
+    if name.lower() == "local":
+        return None
     if name.upper() == "UTC":
         return UTC
     from zoneinfo import ZoneInfo
