@@ -1,0 +1,124 @@
+"""Text of sweeps in, scans out."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal
+
+import numpy as np
+
+import gsmloc_core as core
+from gsmloc_core import BANDS, CHANNEL_WIDTH_HZ, Floats, InputError, ScanTable
+from gsmloc_sweep.bands import MHZ, Span, Tuner, out_of_reach
+from gsmloc_sweep.rows import Hop, Sweep, Sweeper
+from gsmloc_sweep.spectrum import ChannelMap, in_decibels, mean_power, parse_values
+
+CELLS_AT_ONCE = 1 << 20
+
+log = logging.getLogger("gsmloc")
+
+
+@dataclass(frozen=True)
+class Reading:
+    """How to read sweeps."""
+
+    where: str
+    bands: tuple[Span, ...]
+    rf_width: int
+    average: int
+    tuner: Tuner | None
+    timezone: str | None
+    date_order: Literal["dmy", "mdy", "ymd"] | None
+
+
+class Recording:
+    """One pass over the text."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+        self._sweeper = Sweeper(reading.where)
+        self._times: core.TimeReader | None = None
+        self._hops: tuple[Hop, ...] = ()
+        self._map: ChannelMap
+        self._waiting: list[Sweep] = []
+        self._told_coarse = False
+
+    def tables(self, blocks: Iterable[str]) -> Iterator[ScanTable]:
+        average, scans = self.reading.average, 0
+        for sweeps in self._sweeper.sweeps(blocks):
+            for hops, run in groupby(sweeps, lambda sweep: tuple(sorted(sweep.rows))):
+                if hops != self._hops:
+                    self._retune(hops)
+                self._waiting += run
+                ready = len(self._waiting) // average * average
+                size = max(sum(hop.values for hop in hops), len(self._map.columns))
+                step = average * max(CELLS_AT_ONCE // (size * average), 1)
+                for start in range(0, ready, step):
+                    table = self._table(self._waiting[start : min(start + step, ready)])
+                    scans += len(table)
+                    yield table
+                del self._waiting[:ready]
+        if not scans and average > 1:
+            raise InputError(f"{self.reading.where} has under {average} sweeps; average fewer")
+
+    def _retune(self, hops: tuple[Hop, ...]) -> None:
+        reading = self.reading
+        try:
+            self._map = ChannelMap.of(hops, reading.bands, reading.rf_width)
+        except InputError as error:
+            raise InputError(f"{reading.where}: {error}") from None
+        self._check_reach(hops)
+        self._hops, self._waiting = hops, []
+        step = max(hop.step for hop in hops)
+        has_gsm = any(name.partition(":")[0] in BANDS for name in self._map.channels)
+        if step > CHANNEL_WIDTH_HZ and has_gsm and not self._told_coarse:
+            self._told_coarse = True
+            log.warning(
+                "%s: bins of %.0f kHz cannot tell GSM channels apart; record with 25 kHz bins",
+                *(reading.where, step / 1000),
+            )
+
+    def _check_reach(self, hops: tuple[Hop, ...]) -> None:
+        """rtl_power prints plausible rows for frequencies that it failed to tune to."""
+        bands = self.reading.bands
+        tuner = self.reading.tuner or ("r820t" if hops[0].layout == "rtl_power" else "any")
+        centres = [
+            (hop.low + hop.high) / 2
+            for hop in hops
+            if not bands or any(low < hop.high and hop.low < high for low, high in bands)
+        ]
+        if beyond := [hz for hz in centres if out_of_reach([Span(hz, hz)], tuner)]:
+            span = Span(min(beyond) // MHZ * MHZ, max(beyond) // MHZ * MHZ + MHZ)
+            raise InputError(
+                f"{self.reading.where}: {out_of_reach([span], tuner)}; keep to its reach with the "
+                "option band, or name the receiver's tuner (such as tuner=e4000)"
+            )
+
+    def _table(self, sweeps: list[Sweep]) -> ScanTable:
+        reading = self.reading
+        texts = [",".join(map(sweep.rows.__getitem__, self._hops)) for sweep in sweeps]
+        power = mean_power(self._map.power(self._values(texts, sweeps)), reading.average)
+        firsts = sweeps[:: reading.average]
+        zone = reading.timezone or ("UTC" if self._hops[0].layout == "soapy_power" else "local")
+        self._times = self._times or core.TimeReader(reading.date_order, zone)
+        times = self._times.read([s.stamp for s in firsts], lambda row: self._place(firsts[row]))
+        return ScanTable.of(self._map.channels, in_decibels(power), times)
+
+    def _values(self, texts: list[str], sweeps: list[Sweep]) -> Floats:
+        try:
+            return parse_values(texts)
+        except ValueError:
+            if len(sweeps) > 1:
+                return np.concatenate(
+                    [self._values([t], [s]) for t, s in zip(texts, sweeps, strict=True)]
+                )
+        raise InputError(
+            f"{self._place(sweeps[0])}: the sweep that starts here has a level that is "
+            "not a number; correct or delete its row"
+        )
+
+    def _place(self, sweep: Sweep) -> str:
+        return f"{self.reading.where}, line {sweep.line}"
