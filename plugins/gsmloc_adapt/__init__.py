@@ -10,3 +10,8 @@ def register_adapters(register: Register) -> None:
         f"{__name__}.selftrain:SelfTraining",
         "masks changed channels and learns from its own confident past",
     )
+
+
+@hookimpl
+def register_commands(register: Register) -> None:
+    register("drift", f"{__name__}.command:drift", "which channels changed since the survey")

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsmloc_core import Flags, Floats, Ints, ScanTable, Spectra, above_floor
+from gsmloc_core import Flags, Floats, Ints, Model, ScanTable, above_floor
 
 GROUPS = 8
 """Each group of channels is predicted from the other groups, so none vouches for itself."""
@@ -32,7 +32,8 @@ class Expected(NamedTuple):
 class Expectation:
     """A naive Bayes model of the survey. Devices share it."""
 
-    def __init__(self, spectra: Spectra) -> None:
+    def __init__(self, model: Model) -> None:
+        spectra, self._unwanted = model.spectra, model.provenance.unwanted()
         self.channels, self.floor = spectra.channels, spectra.floor
         self._names = frozenset(self.channels)
         counts, heard = spectra.counts[:, None], spectra.heard.astype(np.float64)
@@ -63,11 +64,11 @@ class Expectation:
         self._chance, self._level = self._split(chance), self._split(chance * level)
 
     def strangers(self, scans: ScanTable) -> list[str]:
-        """The channels outside the survey that these scans heard."""
+        """The channels that these scans heard and the survey did not."""
         if scans.channels == self.channels:
             return []
         heard = (scans.channels[c] for c in np.flatnonzero(~np.isnan(scans.levels).all(axis=0)))
-        return [name for name in heard if name not in self._names]
+        return [name for name in heard if name not in self._names and not self._unwanted(name)]
 
     def raised(self, levels: Floats) -> Floats:
         return above_floor(levels, self.floor)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gsmloc_adapt.expectation import Expectation
+from gsmloc_adapt.expectation import Expectation, Expected
 from gsmloc_core import Flags, Floats, Ints
 
 SAMPLE = 16
@@ -49,6 +49,11 @@ class Monitor:
         return self.dead | self.shifted
 
     @property
+    def stirring(self) -> Flags:
+        """Channels with any sign of a change. The first sign dates it."""
+        return (self._silence > 0) | (np.abs(self.shift) > self.tolerance / 2)
+
+    @property
     def lost(self) -> bool:
         """Whether most of the site differs. That is another place or a fault, and not drift."""
         carriers = self.expectation.carriers
@@ -58,8 +63,8 @@ class Monitor:
         """After a break, let a few new scans outweigh the old ones."""
         self._sums *= np.minimum(1, 4 / self._sums[0].clip(min=1))
 
-    def examine(self, levels: Floats) -> Ints:
-        """Take in scans over the survey's channels. Returns the zone that each fits best."""
+    def examine(self, levels: Floats) -> Expected:
+        """Take in scans over the survey's channels."""
         heard, raised = ~np.isnan(levels), self.expectation.raised(levels)
         trusted = self.expectation.surveyed & ~self.changed
         expected = self.expectation.given(raised, heard, trusted)
@@ -72,7 +77,7 @@ class Monitor:
         self._sums *= np.exp(hearings / -RECALL)
         self._sums += np.vstack([recent, errors.sum(axis=0)])
         self.suspect = (silent | self._weigh_shifts()) & ~self.changed
-        return expected.zones
+        return expected
 
     def _weigh_silences(self, chance: Floats, silent: Flags, hearings: Ints) -> Flags:
         if silent.any():

@@ -12,7 +12,7 @@ from gsmloc_adapt.memory import Memory
 from gsmloc_adapt.monitor import SAMPLE, Monitor
 from gsmloc_adapt.notices import Notices
 from gsmloc_adapt.stretch import Stretch
-from gsmloc_core import Adapter, Drift, Flags, Ints, Model, Observed, ScanTable, Watcher
+from gsmloc_core import Adapter, Drift, Flags, Model, Observed, ScanTable, Watcher
 
 SHORTEST, LONGEST = 16, 256
 """Scans between reviews. Within these bounds it is half of those since the last upset."""
@@ -32,12 +32,12 @@ class SelfTraining(Adapter):
     mask: bool = True
     learn: bool = True
     new: bool = True
-    _expectations: dict[object, Expectation] = field(default_factory=dict, init=False, repr=False)
+    _expectations: dict[Model, Expectation] = field(default_factory=dict, init=False, repr=False)
 
     def watch(self, model: Model, device: str) -> Watcher:
-        if model.spectra not in self._expectations:
-            self._expectations = {model.spectra: Expectation(model.spectra)}
-        return _Watcher(self, model, self._expectations[model.spectra], device)
+        if model not in self._expectations:
+            self._expectations = {model: Expectation(model)}
+        return _Watcher(self, model, self._expectations[model], device)
 
 
 class _Watcher(Watcher):
@@ -67,19 +67,12 @@ class _Watcher(Watcher):
 
     def review(self) -> Model | None:
         self._scans += len(self._stretch)
-        model = None
-        if sample := self._stretch.sample():
-            scans, labels = sample
-            levels = scans.aligned(self._expectation.channels)
-            self._monitor.examine(levels)
-            if not self._monitor.lost:
-                moved = self._follow_monitor()
-                if not moved and np.count_nonzero(~np.isnan(levels)) >= ENOUGH_CHANNELS * len(
-                    levels
-                ):
-                    self._remember(scans, labels)
-                if (moved and self._options.mask) or self._lesson_is_due():
-                    model = self._refit()
+        scans, known = self._stretch.scans(), self._stretch.known()
+        if not known.all() and self._changed.any():
+            # A scan that hears only masked channels is unknown, yet shows that they are back.
+            known |= ~np.isnan(self._base.probabilities(scans)[:, 0])
+        # Where most scans are unknown, the rest passed by chance.
+        model = self._adapt(scans, known) if 2 * np.count_nonzero(known) > len(known) else None
         self._plan()
         return model
 
@@ -92,6 +85,17 @@ class _Watcher(Watcher):
             self.due = min(self.due, 2 * SAMPLE)
         self._stretch = Stretch(self.due)
 
+    def _adapt(self, scans: ScanTable, known: Flags) -> Model | None:
+        levels = scans.aligned(self._expectation.channels)[known]
+        self._monitor.examine(levels)
+        if self._monitor.lost:
+            return None
+        if self._follow_monitor():
+            return self._refit() if self._options.mask else None
+        if np.count_nonzero(~np.isnan(levels)) >= ENOUGH_CHANNELS * len(levels):
+            self._remember(scans)
+        return self._refit() if self._lesson_is_due() else None
+
     def _follow_monitor(self) -> bool:
         """Take over the monitor's verdicts. Returns whether they differ from the last ones."""
         changed = self._monitor.changed
@@ -103,12 +107,12 @@ class _Watcher(Watcher):
         self._notices.verdicts(self._monitor, lost, back)
         return True
 
-    def _remember(self, scans: ScanTable, labels: Ints) -> None:
+    def _remember(self, scans: ScanTable) -> None:
+        labels = self._stretch.labels()
         sure = labels >= 0
         if self._options.learn and sure.any():
             scans = scans[sure]
             strangers = self._expectation.strangers(scans) if self._options.new else []
-            strangers = [name for name in strangers if name not in self._base.provenance.masked]
             self._memory.add(scans, labels[sure], strangers)
             self._has_news = True
 

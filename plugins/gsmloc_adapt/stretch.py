@@ -39,23 +39,21 @@ class Stretch:
         if (first := (self._first - start) % self._step) < count:
             self._samples.append(observed.scans[np.arange(first, count, self._step)])
 
-    def sample(self) -> tuple[ScanTable, Ints] | None:
-        """The sampled scans that were not unknown, each with its zone or -1 if that is unsure.
+    def scans(self) -> ScanTable:
+        return ScanTable.concat(self._samples)
 
-        None if most of the stretch was unknown: the rest then passed by chance.
-        """
-        known = self._answers != UNKNOWN
+    def known(self) -> Flags:
+        """Which of the sampled scans were not "unknown"."""
+        known: Flags = self._answers[self._first :: self._step] != UNKNOWN
+        return known
+
+    def labels(self) -> Ints:
+        """Each sampled scan's zone by its neighbours' vote, or -1 if that is unsure."""
         rows = np.arange(self._first, self._seen, self._step)
-        usable = known[rows]
-        if 2 * np.count_nonzero(known) <= len(known) or not usable.any():
-            return None
-        scans = ScanTable.concat(self._samples)
-        return scans if usable.all() else scans[usable], self._labels(rows[usable], known)
-
-    def _labels(self, rows: Ints, known: Flags) -> Ints:
         width = min(2 * NEIGHBOURS + 1, self._seen)
         windows = (rows - NEIGHBOURS).clip(0, self._seen - width)[:, None] + np.arange(width)
-        answers, chances = self._answers[windows], np.where(known, self._chances, 0)[windows]
+        answers, chances = self._answers[windows], np.nan_to_num(self._chances[windows])
         votes = ((answers[:, :, None] == answers[:, None]) * chances[:, None]).sum(axis=2)
         winners = answers[np.arange(len(rows)), votes.argmax(axis=1)]
-        return np.where(votes.max(axis=1) > SUPPORT * width, winners, UNLABELLED)
+        sure = self.known() & (votes.max(axis=1) > SUPPORT * width)
+        return np.where(sure, winners, UNLABELLED)
