@@ -1,0 +1,101 @@
+"""Lines of text over a port that can go away at any moment."""
+
+import codecs
+import io
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import Protocol
+
+from gsmloc_modem.errors import LinkError
+
+POLL = 0.01
+"""Seconds for which a port's `read` waits."""
+MAX_LINE = 1 << 16
+
+
+class Port(Protocol):
+    """Bytes in both directions. Any failure is an OSError."""
+
+    name: str
+
+    def read(self) -> bytes: ...
+    def write(self, data: bytes) -> None: ...
+    def close(self) -> None: ...
+
+
+class Link:
+    def __init__(self, port: Port | None = None) -> None:
+        self.name = port.name if port else "the modem"
+        self.heard = False
+        """Set by any byte that arrives."""
+        self._port = port
+        self._decoder = io.IncrementalNewlineDecoder(
+            codecs.getincrementaldecoder("latin-1")(), translate=True
+        )
+        self._lines: deque[str] = deque()
+        self._rest = ""
+
+    @property
+    def connected(self) -> bool:
+        return self._port is not None
+
+    def write(self, command: str) -> None:
+        with self._using() as port:
+            port.write(command.encode("ascii") + b"\r")
+
+    def next_line(self, deadline: float) -> str | None:
+        """None once `time.monotonic` has passed the deadline."""
+        while not self._lines and time.monotonic() < deadline:
+            self._receive()
+        return self._lines.popleft() if self._lines else None
+
+    def stirs(self, deadline: float) -> bool:
+        """Whether anything at all arrives by the deadline."""
+        while time.monotonic() < deadline:
+            if self._receive():
+                return True
+        return False
+
+    def drain(self, quiet: float, limit: float) -> None:
+        """Discard input until there is none for `quiet` seconds, or for `limit` seconds at most."""
+        start = latest = time.monotonic()
+        while time.monotonic() - start < limit:
+            if self._receive():
+                latest = time.monotonic()
+            elif time.monotonic() - latest >= quiet:
+                break
+        self._lines.clear()
+        self._decoder.reset()
+        self._rest = ""
+
+    def close(self) -> None:
+        port, self._port = self._port, None
+        if port:
+            with suppress(OSError):
+                port.close()
+
+    def _receive(self) -> bool:
+        with self._using() as port:
+            data = port.read()
+        *lines, self._rest = (self._rest + self._decoder.decode(data)).split("\n")
+        self._lines.extend(lines)
+        if len(self._rest) > MAX_LINE:
+            self._lines.append(self._rest)
+            self._rest = ""
+        self.heard |= bool(data)
+        return bool(data)
+
+    @contextmanager
+    def _using(self) -> Iterator[Port]:
+        if self._port is None:
+            raise LinkError(f"{self.name} is not connected; open the scanner in a `with` block")
+        try:
+            yield self._port
+        except OSError as error:
+            self.close()
+            raise LinkError(
+                f"lost {self.name}; check the cable, "
+                "and that no other program (such as ModemManager) uses the port"
+            ) from error
