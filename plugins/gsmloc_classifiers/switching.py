@@ -18,7 +18,7 @@ RISE = (0.01, 0.03, 0.1, 0.3, 1.0)
 ROUGH, FINE = 0.03, 0.0003
 """The error left in a margin while labels are still moving, and at the end."""
 RELAXATION = 1.7
-MAX_STEPS = 1_000
+MAX_STEPS = 300
 MAX_SWITCHINGS = 50
 
 
@@ -45,8 +45,9 @@ def transduce(features: Floats, known: Floats, c: float, weight: float) -> Itera
     for share in RISE:
         costs = np.where(is_free, c * weight * share, c)
         for switching in range(MAX_SWITCHINGS):
-            # Ranking makes every exchange of two labels that lowers the loss, in one go.
-            ranks = np.argsort(-scores[is_free], axis=0).argsort(axis=0)
+            # Ranking makes every exchange of two labels that lowers the loss, in one go. A gain
+            # within the solver's error does not count, or labels would go back and forth.
+            ranks = np.argsort(-(scores + ROUGH / 2 * signs)[is_free], axis=0).argsort(axis=0)
             switched = np.where(ranks < positives, 1, -1)
             if switching and np.array_equal(switched, signs[is_free]):
                 break
