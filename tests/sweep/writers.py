@@ -2,8 +2,9 @@
 
 import math
 
-from gsmloc_core import ScanTable, open_scanner
+from gsmloc_core import Registry, ScanTable, open_scanner
 
+REGISTRY = Registry()
 NOISE = -60.0
 
 
@@ -48,7 +49,7 @@ def soapy_power(air=QUIET, low=925e6, high=960e6, second=0, step=25e3, size=80):
 
 
 def read(source, **options):
-    with open_scanner(source, **options) as scanner:
+    with open_scanner(source, REGISTRY, **options) as scanner:
         return ScanTable.concat(scanner.blocks())
 
 

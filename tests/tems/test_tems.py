@@ -8,11 +8,12 @@ import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gsmloc_core import GsmlocError, InputError, ScanTable, format_time, open_scanner
+from gsmloc_core import GsmlocError, InputError, Registry, ScanTable, format_time, open_scanner
 from gsmloc_core.testing import ScannerContract
 from gsmloc_tems.export import Export
 from gsmloc_tems.scanner import TemsScanner
 
+REGISTRY = Registry()
 SLOTS = "|".join(f"All-Scanned ARFCN[{i}]|All-Scanned RxLev (dBm)[{i}]" for i in range(2))
 HEADER = f"Time|MS|Frame Number|Event|EventInfo|{SLOTS}"
 WALK = [
@@ -40,7 +41,7 @@ def scans_at(*times):
 
 
 def read(source, **options):
-    with open_scanner(source, **{"timezone": "UTC"} | options) as scanner:
+    with open_scanner(source, REGISTRY, **{"timezone": "UTC"} | options) as scanner:
         return ScanTable.concat(scanner.blocks())
 
 
