@@ -9,6 +9,8 @@ from gsmloc_core import Flags, Floats, Ints, ScanTable
 MAX_SCANS = 512
 MAX_LEVELS = 80_000
 """At two bytes a level. Wide scans leave room for fewer of them."""
+LONG_STAY = 96
+"""Labelled samples in a row with the same commonest zone."""
 MAX_STRANGERS = 96
 """Channels outside the survey that are remembered; the least heard give way."""
 ESTABLISHED = 8
@@ -24,7 +26,15 @@ class Memory:
         self.levels: Floats = np.empty((0, len(surveyed)), dtype=np.float16)
         """Oldest first. The columns are `surveyed`, then `strangers`."""
         self.labels: Ints = np.empty(0, dtype=np.intp)
+        self._stay_zone, self._stay = -1, 0
         self._capacity = min(MAX_SCANS, max(MAX_LEVELS // len(surveyed), 32))
+
+    def is_sated(self, labels: Ints) -> bool:
+        """Whether these labels only continue a long stay. Its rare other answers are errors."""
+        zone = int(np.bincount(labels).argmax())
+        self._stay = len(labels) + (self._stay if zone == self._stay_zone else 0)
+        self._stay_zone = zone
+        return self._stay > LONG_STAY
 
     def add(self, scans: ScanTable, labels: Ints, strangers: list[str]) -> None:
         """`strangers` are the channels outside the survey that these scans may have heard."""

@@ -15,9 +15,9 @@ from gsmloc_adapt.stretch import Stretch
 from gsmloc_core import Adapter, Drift, Flags, Model, Observed, ScanTable, Watcher
 
 SHORTEST, LONGEST = 16, 256
-"""Scans between reviews. Within these bounds it is half of those since the last upset."""
-LESSON_GAP = 64
-LONGEST_LESSON_GAP = 1024
+"""Scans between reviews. Within these bounds it doubles after the start or a gap."""
+LESSON_GAP, LONGEST_LESSON_GAP = 128, 1024
+"""The same for scans between refits that only learn."""
 ENOUGH_CHANNELS = 8
 """With fewer heard, a device's own answers only repeat its errors, and it does not learn."""
 ENOUGH_ZONES = 3
@@ -50,7 +50,7 @@ class _Watcher(Watcher):
         self._notices = Notices(device, acts=model.can_refit and options.mask)
         self._changed: Flags = np.zeros(len(expectation.channels), dtype=bool)
         self._new: tuple[str, ...] = ()
-        self._scans = self._upset_at = self._taught_at = 0
+        self._scans = self._resumed_at = self._taught_at = 0
         self._has_news = False
         self._plan()
 
@@ -60,10 +60,10 @@ class _Watcher(Watcher):
     def resume(self) -> None:
         self._monitor.doubt_the_past()
         if self.due > SHORTEST:
-            self._scans = self._upset_at = self._scans + len(self._stretch)
+            self._scans = self._resumed_at = self._scans + len(self._stretch)
             self._plan()
         else:
-            self._upset_at = self._scans
+            self._resumed_at = self._scans
 
     def review(self) -> Model | None:
         self._scans += len(self._stretch)
@@ -80,7 +80,7 @@ class _Watcher(Watcher):
         return Drift(tuple(compress(self._expectation.channels, self._changed)), self._new)
 
     def _plan(self) -> None:
-        self.due = min(max((self._scans - self._upset_at) // 2, SHORTEST), LONGEST)
+        self.due = min(max(self._scans - self._resumed_at, SHORTEST), LONGEST)
         if self._monitor.suspect.any():
             self.due = min(self.due, 2 * SAMPLE)
         self._stretch = Stretch(self.due)
@@ -110,14 +110,14 @@ class _Watcher(Watcher):
     def _remember(self, scans: ScanTable) -> None:
         labels = self._stretch.labels()
         sure = labels >= 0
-        if self._options.learn and sure.any():
+        if self._options.learn and sure.any() and not self._memory.is_sated(labels[sure]):
             scans = scans[sure]
             strangers = self._expectation.strangers(scans) if self._options.new else []
             self._memory.add(scans, labels[sure], strangers)
             self._has_news = True
 
     def _lesson_is_due(self) -> bool:
-        gap = min(max((self._scans - self._upset_at) // 3, LESSON_GAP), LONGEST_LESSON_GAP)
+        gap = min(max((self._scans - self._resumed_at) // 2, LESSON_GAP), LONGEST_LESSON_GAP)
         return self._has_news and self._scans - self._taught_at >= gap
 
     def _refit(self) -> Model | None:

@@ -9,7 +9,7 @@ from gsmloc_core import UNKNOWN, UNLABELLED, Flags, Floats, Ints, Observed, Scan
 
 NEIGHBOURS = 8
 """Scans on each side that vote on a scan's zone."""
-SUPPORT = 0.4
+SUPPORT = 0.6
 """The least mean probability, over those scans, of a zone that is taken as the label."""
 
 

@@ -26,7 +26,8 @@ LATEST = 16
 """Scans of each zone from which a refit measures drift. Older ones show an older network."""
 VISIT = 10
 """Scans of a zone that earn half of all trust: more of the same spot say little more."""
-SPOT_WEIGHT = 0.4
+COMMON_WEIGHT, SPOT_WEIGHT = 0.3, 0.15
+"""How far a refit discounts the drift that zones share, and what is left of each one's."""
 NEW_TRUST = 0.3
 """New channels are known from a visit or two, so most of what sets zones apart is the spot."""
 STEADY = 0.9
@@ -193,4 +194,4 @@ def _drifted(statistics: Statistics, raised: Floats, labels: Ints) -> Statistics
     trust = counts / (counts + VISIT)
     common = (trust * offsets).sum(axis=0) / trust.sum()
     spots = SPOT_WEIGHT * trust * (offsets - common)
-    return statistics._replace(factors=np.vstack([factors, common, spots]))
+    return statistics._replace(factors=np.vstack([factors, COMMON_WEIGHT * common, spots]))
