@@ -70,6 +70,8 @@ class Engine:
 
     def track(self, scans: ScanTable) -> Estimates:
         """What `update` would give for each scan in turn, only faster."""
+        if len(scans) == 1:  # a live scan, for which grouping would cost a quarter of the time
+            return self._advance(scans.devices[0], scans)[0].estimates
         groups = scans.rows_by_device()
         steps = (
             step
