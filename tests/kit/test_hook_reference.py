@@ -1,0 +1,92 @@
+"""docs/hooks.md covers every hook and contract, and its examples work."""
+
+import inspect
+import re
+import sys
+from pathlib import Path
+from types import ModuleType
+
+import pytest
+import typer
+from typer.testing import CliRunner
+
+import gsmloc_core as core
+from gsmloc_core import hookspecs, pipeline, testing
+
+PAGE = (Path(__file__).parents[2] / "docs" / "hooks.md").read_text("utf-8")
+EXAMPLES = {
+    re.search(r"def (register_\w+)\(", code.partition("@hookimpl")[2])[1]: code
+    for code in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+}
+
+
+@pytest.fixture
+def example(monkeypatch):
+    def load(hook):
+        module = ModuleType("example")
+        monkeypatch.setitem(sys.modules, "example", module)
+        exec(EXAMPLES[hook], vars(module))
+        return {"example": module}
+
+    return load
+
+
+def test_every_hook_is_there_with_its_signature():
+    hooks = vars(core.Registry().manager.hook)
+    specs = {name: hook.spec for name, hook in hooks.items() if hook.has_spec()}
+    assert {name for name in vars(hookspecs) if name.startswith("register_")} <= specs.keys()
+    for name, spec in specs.items():
+        heading = "### " if spec.namespace is hookspecs else ""
+        assert f"{heading}`{name}({', '.join(spec.argnames)})`" in PAGE
+    assert set(re.findall(r"### `(\w+)\(", PAGE)) <= specs.keys()
+
+
+@pytest.mark.parametrize("contract", [core.Scanner, core.Tracker, core.Adapter, core.Watcher])
+def test_every_member_of_a_contract_is_there(contract):
+    for name in {*vars(contract), *inspect.get_annotations(contract)}:
+        assert name.startswith("_") or re.search(rf"`{name}[`(]", PAGE), name
+
+
+def test_all_that_fit_may_ask_for_is_there():
+    offered = re.findall(r'"(\w+)": lambda', inspect.getsource(pipeline))
+    assert len(offered) > 5
+    assert [name for name in offered if f"| `{name}` |" not in PAGE] == []
+
+
+@pytest.mark.parametrize(
+    ("contract", "name"),
+    [
+        (testing.ScannerContract, "levels:walk.levels"),
+        (testing.TransformContract, "below-strongest"),
+        (testing.ClassifierContract, "naive?smoothing=0.1"),
+        (testing.TrackerContract, "sticky"),
+        (testing.AdapterContract, "newcomers"),
+    ],
+)
+def test_an_example_keeps_its_contract(example, tmp_path, monkeypatch, contract, name):
+    monkeypatch.chdir(tmp_path)
+    Path("walk.levels").write_text('{"a": -70}\n{"b": -80}\n')
+    settings = {"name": name, "plugins": example(f"register_{contract.kind}s")}
+    suite = type("Suite", (contract,), settings)()
+    for rule in contract.rules():
+        getattr(suite, rule)()
+
+
+def test_the_example_preset_trains(example):
+    registry = core.Registry(example("register_presets"))
+    survey = core.TrainingSet.of(testing.toy_survey())
+    assert (
+        core.fit_model(survey, registry.load("preset", "quick"), registry).calibration.accuracy
+        > 0.9
+    )
+
+
+def test_the_example_command_runs(example, tmp_path):
+    (tmp_path / "site.yaml").write_text("name: lab\nedges: [[hall, study]]\n")
+    app = typer.Typer()
+    app.command()(core.Registry(example("register_commands")).load("command", "doors"))
+    assert re.search(r"hall\W+study", CliRunner().invoke(app, [str(tmp_path)]).output)
+
+
+def test_the_example_hook_makes_a_new_kind(example):
+    assert core.Registry(example("register_hookspecs")).load("alarm", "print") is print
