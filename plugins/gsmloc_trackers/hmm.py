@@ -15,9 +15,9 @@ from gsmloc_trackers.motion import INTERVALS, Motion, rung_of
 from gsmloc_trackers.passages import resemblance
 from gsmloc_trackers.recursion import FAINTEST, Step, forward, forward_backward, likeliest
 
-PASSAGE_STAY = 4.0
+PASSAGE_STAY = 3.0
 """Seconds in a zone that the classifier does not know, which is usually a corridor."""
-PASSAGE_LIKELIHOOD = 0.7
+PASSAGE_LIKELIHOOD = 0.9
 """How well such a zone explains a scan, against the zones that it resembles."""
 ECHO_RANGE = (0.3, 0.6)
 """Bounds on the share of echoes, since a survey may be stiller or brisker than real use."""
@@ -41,7 +41,7 @@ class State(NamedTuple):
 class HiddenMarkov(Tracker):
     """Follows a device from zone to zone, by the graph and the time between scans."""
 
-    stay: float = 40.0
+    stay: float = 50.0
     """Seconds in a zone, where neither site.yaml nor a walked survey tells."""
     escape: float = 0.0005
     """The share of moves that ignore the graph."""

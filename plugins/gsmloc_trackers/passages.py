@@ -9,18 +9,16 @@ from gsmloc_trackers.recursion import normalised
 def resemblance(adjacency: Flags, calibration: Calibration) -> Floats:
     """For each zone that is not a class, the mixture of classes that its scans look like.
 
-    A survey that only calibrates tells; otherwise a zone looks like its nearest known neighbours.
+    A survey that only calibrates tells. Otherwise a zone looks like the mean of its neighbours.
     """
     classes = calibration.classes
     looks = np.eye(len(adjacency), classes)
     looks[classes : len(calibration.zones)] = calibration.confusion[classes:]
     known = looks.sum(axis=1) > 0
-
     looks[known] = normalised(looks[known])
-    pending = np.flatnonzero(~known)
-    while (reached := (adjacency[pending] & known).any(axis=1)).any():
-        looks[pending[reached]] = normalised(adjacency[pending[reached]] @ looks)
-        known[pending[reached]] = True
-        pending = pending[~reached]
-    looks[pending] = 1 / classes
+    # Neighbours may be unknown too, so solve for all at once. A faint pull towards every class
+    # settles the zones from which no path leads to a known one.
+    links, pull = adjacency[~known], 1e-9
+    laplacian = np.diag(links.sum(axis=1) + pull) - links[:, ~known]
+    looks[~known] = normalised(np.linalg.solve(laplacian, links @ looks + pull / classes))
     return looks[classes:]
