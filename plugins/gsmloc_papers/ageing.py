@@ -1,0 +1,88 @@
+"""`gsmloc ageing`: how accuracy holds up over time (figure 9 of the 2015 paper)."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import gsmloc_core as core
+from gsmloc_core.launcher import (
+    JsonOption,
+    SiteArgument,
+    counted,
+    open_site,
+    open_source,
+    percent,
+    print_json,
+    print_table,
+    say,
+    working,
+)
+
+PAPER_WINDOWS = [1, 2, 8]
+PICTURES = (".png", ".svg", ".pdf")
+
+
+def ageing(
+    site: SiteArgument,
+    source: Annotated[
+        str | None, typer.Argument(metavar="[SOURCE]", help="More labelled scans to test on.")
+    ] = None,
+    days: Annotated[
+        list[int] | None,
+        typer.Option(min=1, metavar="N", help="A window; repeat it for several. 1, 2 and 8."),
+    ] = None,
+    preset: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Another pipeline than the site's.")
+    ] = None,
+    plot: Annotated[
+        Path | None, typer.Option(metavar="FILE.png", help="Also draw it, as PNG, SVG or PDF.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show accuracy against time, for models trained on the first 1, 2 and 8 survey days.
+
+    Each is tested on single scans of every later day. The site's own model is left as it is.
+    """
+    from gsmloc_papers.windows import draw, measure_windows
+
+    if plot and plot.suffix.lower() not in PICTURES:
+        raise core.InputError(f"cannot draw {plot}; end its name in {', '.join(PICTURES)}")
+    if plot and not find_spec("matplotlib"):
+        raise core.InputError('--plot needs matplotlib; run `pip install "gsmloc[plot]"`')
+    opened = open_site(site)
+    recipe = opened.registry.load("preset", preset) if preset else core.current_recipe(opened)
+    pipeline = core.build_pipeline(recipe, opened.registry)
+    surveys = core.training_set(opened)
+    later = _labelled_scans(source, opened, surveys) if source else None
+    with working("Training") as progress:
+        curves = measure_windows(pipeline, surveys, later, days or PAPER_WINDOWS, progress)
+    if as_json:
+        print_json({"site": opened.name, "windows": curves})
+    else:
+        scans = {day: each.scans for curve in curves for day, each in curve.by_day.items()}
+        shares = [{day: each.accuracy for day, each in curve.by_day.items()} for curve in curves]
+        print(f"{opened.name}: single scans right, by the survey days that trained the model\n")
+        print_table(
+            ["day", "scans", *(counted(curve.days, "day") for curve in curves)],
+            (
+                [day, f"{scans[day]:,}", *(percent(share.get(day)) for share in shares)]
+                for day in sorted(scans)
+            ),
+        )
+    if plot:
+        draw(curves, opened.name, plot)
+        say(f"Wrote {plot}")
+
+
+def _labelled_scans(source: str, site: core.Site, surveys: core.TrainingSet) -> core.ScanTable:
+    with open_source(source) as scanner:
+        scans = core.ScanTable.concat(block[block.zones != ""] for block in scanner.blocks())
+    if not any(time == time for time in scans.times.tolist()):
+        raise core.InputError(f"{source} has no scan with both a zone and a time; use another file")
+    if not set(scans.heard_channels()) & set(surveys.scans.channels):
+        raise core.InputError(f"{source} shares no channel with {site.name}; use another file")
+    return scans

@@ -1,0 +1,98 @@
+"""The pipelines that `compare` tries: the 2011 paper's tables, and whatever else is installed."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+from gsmloc_core import Recipe, Registry, Stage
+
+SUPERVISED, SEMI_SUPERVISED = "supervised", "semi-supervised"
+
+FINGERPRINTS = {
+    "all channels": ["drop-constant"],
+    "N strongest": ["drop-constant", "strongest"],
+    "current top 7": ["current-top"],
+}
+LINEAR_SVM = {"linear SVM, one-vs-all": "svm?c=auto"}
+SVMS = {
+    **LINEAR_SVM,
+    "linear SVM, one-vs-one": "svm?strategy=one-vs-one&c=auto",
+    "Gaussian SVM, one-vs-all": "svm?kernel=gaussian",
+    "Gaussian SVM, one-vs-one": "svm?kernel=gaussian&strategy=one-vs-one",
+}
+TSVMS = {
+    "linear TSVM": "tsvm?c=auto",
+    "Gaussian TSVM": "tsvm?kernel=gaussian&c=auto&width=auto",
+}
+KNN = {"k-NN": "knn"}
+COVERED = {"drop-constant", "strongest", "current-top", "pca", "floor", "svm", "tsvm", "knn"}
+
+Fingerprints = dict[str, list[str]]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    table: str
+    fingerprint: str
+    classifier: str
+    recipe: Recipe
+
+
+def paper_candidates(registry: Registry, hiding_labels: bool) -> list[Candidate]:
+    """With labels hidden, the supervised baselines are run again on the few that remain."""
+    with_pca = {f"{name} + PCA": [*stages, "pca"] for name, stages in FINGERPRINTS.items()}
+    baselines = LINEAR_SVM | KNN if hiding_labels else {}
+    tables = [
+        *_grid(SUPERVISED, FINGERPRINTS, SVMS | KNN),
+        *_grid(SUPERVISED, with_pca, SVMS),
+        *_grid(SEMI_SUPERVISED, FINGERPRINTS, TSVMS | baselines),
+        *_grid(SEMI_SUPERVISED, with_pca, TSVMS),
+    ]
+    transforms, classifiers = (
+        list(dict.fromkeys(e.name for e, _ in registry.loadable(kind) if e.name not in COVERED))
+        for kind in ("transform", "classifier")
+    )
+    if transforms:
+        tables += named_candidates(registry, transforms, [], hiding_labels)
+    if classifiers:
+        tables += named_candidates(registry, [], classifiers, hiding_labels)
+    return tables
+
+
+def named_candidates(
+    registry: Registry, transforms: Sequence[str], classifiers: Sequence[str], hiding_labels: bool
+) -> list[Candidate]:
+    """Each of these transforms, or none, with each of these classifiers, or the linear SVM."""
+    candidates: list[Candidate] = []
+    rows = product(
+        transforms or ["none"], ({name: name for name in classifiers} or LINEAR_SVM).items()
+    )
+    for transform, (title, classifier) in rows:
+        factory = registry.load("classifier", Stage.parse(classifier).name)
+        stages = [transform] if Stage.parse_optional(transform) else []
+        fingerprint = {transform if stages else "all channels": stages + _filler(factory)}
+        learns_unlabelled = getattr(factory, "semi_supervised", False)
+        if hiding_labels or not learns_unlabelled:
+            candidates += _grid(SUPERVISED, fingerprint, {title: classifier})
+        if learns_unlabelled:
+            candidates += _grid(SEMI_SUPERVISED, fingerprint, {title: classifier})
+    return candidates
+
+
+def _grid(
+    table: str, fingerprints: Fingerprints, classifiers: dict[str, str]
+) -> Iterator[Candidate]:
+    for (row, stages), (column, classifier) in product(fingerprints.items(), classifiers.items()):
+        recipe = Recipe(Stage.parse(classifier), tuple(map(Stage.parse, stages)))
+        yield Candidate(table, row, column, recipe)
+
+
+def _filler(factory: Any) -> list[str]:
+    """The transform to put before a classifier whose scikit-learn tags say that it refuses NaN."""
+    try:
+        return [] if factory().__sklearn_tags__().input_tags.allow_nan else ["floor"]
+    except Exception:
+        return []  # If it cannot even be made, its row will say so.
