@@ -69,6 +69,7 @@ from .recipe import Recipe as Recipe
 from .recipe import Stage as Stage
 from .registry import Entry as Entry
 from .registry import Registry as Registry
+from .report.page import write_report as write_report
 from .scans import Levels as Levels
 from .scans import Scan as Scan
 from .scans import ScanTable as ScanTable
@@ -96,6 +97,7 @@ from .training import cross_validate as cross_validate
 from .training import current_recipe as current_recipe
 from .training import fit_model as fit_model
 from .training import train as train
+from .training import training_set as training_set
 from .usb import UsbDevice as UsbDevice
 from .usb import usb_devices as usb_devices
 from .validation import best_setting as best_setting
