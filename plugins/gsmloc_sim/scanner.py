@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from dataclasses import KW_ONLY, dataclass, replace
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING
 
 from gsmloc_core import Scan, Scanner, ScanTable
@@ -11,6 +12,9 @@ from gsmloc_sim.trip import Trip
 
 if TYPE_CHECKING:
     from gsmloc_sim.simulator import Simulator
+
+STRETCHES_A_BLOCK = 16
+"""Writing a table of 548 columns costs much for each block, whatever its length."""
 
 
 @dataclass
@@ -37,7 +41,12 @@ class SimScanner(Trip, Scanner):
         return self._paced(scans) if self.realtime else scans
 
     def blocks(self) -> Iterator[ScanTable]:
-        return super().blocks() if self.realtime else self._tables()
+        if self.realtime:
+            yield from super().blocks()
+            return
+        tables = self._tables()
+        while run := list(islice(tables, STRETCHES_A_BLOCK)):
+            yield ScanTable.concat(run)
 
     @cached_property
     def _simulator(self) -> "Simulator":
