@@ -165,6 +165,9 @@ def _listing(archive: zipfile.ZipFile, size: int, label: str) -> dict[str, zipfi
     """The archive's files by name, after the checks that need none of their content."""
     if len(archive.infolist()) > MAX_MEMBERS:
         raise _refusal(label, f"it is past the limit of {MAX_MEMBERS:,} files")
+    # Cut short, a bundle ends with the model's own archive, and zipfile opens that one.
+    if all(member.header_offset for member in archive.infolist()):
+        raise _refusal(label, "it is damaged (cut short)")
     listed = {}
     room = min(size + MAX_GROWTH, MAX_BYTES)
     for member in archive.infolist():
@@ -251,4 +254,6 @@ def _check_size(what: str, size: int, limit: int, label: str) -> None:
 
 
 def _refusal(label: str, problem: str) -> SiteError:
+    if len(problem) > 200:  # A damaged index makes names of kilobytes.
+        problem = f"{problem[:120]}...{problem[-60:]}"
     return SiteError(f"{label} is refused: {problem}; copy it again, or run `gsmloc pack` again")
