@@ -50,7 +50,7 @@ def register_commands(register: Register) -> None:
 
 @hookspec
 def register_scan_sinks(register: Register) -> None:
-    """Register context managers with `write(scans)`. `scan --send URL` uses the one named `send`."""
+    """Register context managers with `write(scans)`. `scan --send URL` uses the one named send."""
 
 
 @hookspec

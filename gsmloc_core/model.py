@@ -93,13 +93,12 @@ class Model:
 
     def mismatch(self, scans: ScanTable) -> str | None:
         """Why these scans cannot be from the survey's kind of receiver, if that is so."""
-        heard = ~np.isnan(scans.levels).all(axis=0)
-        if not heard.any():
+        if not (heard := scans.heard_channels()):
             return None
         levels = scans.aligned(self.channels)
         if np.isnan(levels).all():
             return (
-                f"the scans (channels such as {scans.channels[int(heard.argmax())]}) share no "
+                f"the scans (channels such as {heard[0]}) share no "
                 f"channel with the survey (such as {self.channels[0]})"
             )
         low, high = float(np.nanmin(levels)), float(np.nanmax(levels))

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from itertools import compress, filterfalse
+from itertools import filterfalse
 from typing import Any
 
 import numpy as np
@@ -38,11 +38,11 @@ class TrainingSet:
     @classmethod
     def of(cls, scans: ScanTable, leave_out: Iterable[str] = ()) -> TrainingSet:
         """`leave_out` holds names or patterns. Channels and scans without a level go too."""
-        heard = compress(scans.channels, ~np.isnan(scans.levels).all(axis=0))
+        heard = scans.heard_channels()
         kept = filterfalse(matcher(leave_out), heard)
         scans = scans.with_channels(sorted(kept, key=natural_key)).sorted_by_time()
         if (silent := np.isnan(scans.levels).all(axis=1)).any():
-            scans = scans[~silent]
+            scans = scans[np.flatnonzero(~silent)]
         scans.zones = respelled(scans.zones, Spellings())
         zones = ZoneGraph(sorted(set(scans.zones) - {""}, key=natural_key)).names
         if len(zones) < 2:
@@ -79,6 +79,11 @@ def train(site: Site, recipe: Recipe | None = None, masked: Iterable[str] | None
     )
     site.save_model(model)
     return model
+
+
+def training_set(site: Site) -> TrainingSet:
+    """What retraining would learn from: the surveys, less the ignored and masked channels."""
+    return TrainingSet.of(_surveyed(site), (*site.config.ignore, *_masked(site)))
 
 
 def current_recipe(site: Site) -> Recipe:
@@ -143,7 +148,7 @@ def cross_validate(
 ) -> tuple[Trace, str]:
     """Track each part of the surveys with a model trained on the rest. Also says what a part is."""
     recipe = recipe or current_recipe(site)
-    surveys = TrainingSet.of(_surveyed(site), (*site.config.ignore, *_masked(site)))
+    surveys = training_set(site)
     scans, calibrating = surveys.scans, site.scans(calibrating=True)
     split = hold_out(surveys.labels, scans.times, surveys.devices, EVALUATION_FOLDS)
     if not split.folds:

@@ -28,9 +28,11 @@ COMMANDS = {
     "train": "train:train",
     "track": "track:track",
     "evaluate": "evaluate:evaluate",
+    "pack": "pack:pack",
     "info": "info:info",
     "zones": "zones:zones",
     "plugins": "plugins:plugins",
+    "new-plugin": "new_plugin:new_plugin",
 }
 RAISE_ERRORS = "GSMLOC_RAISE_ERRORS"
 
@@ -134,8 +136,8 @@ def _options(
 def _explained(error: BaseException) -> str:
     if isinstance(error, typer.TyperException):
         context = getattr(error, "ctx", None)
-        remedy = f"; see `{context.command_path} --help`" if context else ""
-        return error.format_message().rstrip(".") + remedy if remedy else error.format_message()
+        message = error.format_message()
+        return f"{message.rstrip('.')}; see `{context.command_path} --help`" if context else message
     if isinstance(error, MemoryError):
         return "out of memory; use fewer scans or channels"
     if isinstance(error, OSError) and not isinstance(error, GsmlocError) and error.strerror:

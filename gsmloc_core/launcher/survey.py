@@ -43,7 +43,7 @@ def survey(
 
     opened = open_site(site)
     opened.files.writable()
-    view, walk = SpectrumView(), Walk()
+    view, walk, added = SpectrumView(), Walk(), None
 
     def draw() -> Text:
         done = walk.scans / count if count else walk.progress
@@ -65,13 +65,17 @@ def survey(
                     walk.take(scans.times)
                     if zone and not count and walk.progress == 1:
                         break
+            added = next((each for each in opened.surveys if each.file == journal.path.name), None)
         elif len(scans := core.ScanTable.concat(arriving)):
-            if not any(opened.surveys.add([(source, scans, scanner.unit)], calibrates=calibrate)):
+            (added,) = opened.surveys.add([(source, scans, scanner.unit)], calibrates=calibrate)
+            if not added:
                 print(f"{source}: the site has these scans already, skipped")
                 return
-            walk.take(scans.times)
-    if not walk.scans:
+    if not added:
         raise core.ScannerError(f"no scan came from {source}; try `gsmloc scan` on it first")
+    # Report what is on disk: Ctrl-C may have come between storing a scan and counting it.
+    walk = Walk()
+    walk.take(opened.surveys.read(added).times)
     verdict = "enough for this visit" if walk.progress == 1 else f"{walk.progress:.0%} of a visit"
     stored = f"Stored {counted(walk.scans, 'scan')}"
     print(f"{stored} of {zone}: {verdict}." if zone else f"{stored}, unlabelled.")

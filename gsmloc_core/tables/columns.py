@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from gsmloc_core.errors import InputError
-from gsmloc_core.names import fold, suggestion
+from gsmloc_core.names import fold, matcher, suggestion
 from gsmloc_core.scans import MAX_CHANNELS
 from gsmloc_core.tables.formulas import unguarded
-from gsmloc_core.tables.layout import ROLE_NAMES, Layout
+from gsmloc_core.tables.layout import REMARKS, ROLE_NAMES, Layout
 
 
 @dataclass(frozen=True)
@@ -62,11 +61,8 @@ class Columns:
 
 def _channels(names: list[str], rest: list[int], layout: Layout, where: str) -> list[int]:
     patterns = [fold(pattern) for pattern in layout.channels]
-    levels = [
-        index
-        for index in rest
-        if names[index] and (not patterns or any(fnmatchcase(names[index], p) for p in patterns))
-    ]
+    wanted = matcher(patterns) if patterns else lambda name: name not in REMARKS
+    levels = [index for index in rest if names[index] and wanted(names[index])]
     if patterns and not levels:
         raise InputError(f"{where}: no column matches {', '.join(patterns)}; check option channels")
     if not levels:

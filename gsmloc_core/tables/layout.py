@@ -11,6 +11,8 @@ ROLE_NAMES = {
     "zone": ("zone", "room"),
 }
 """What a column may be called for each role, best first."""
+REMARKS = ("note", "notes", "remark", "remarks", "comment", "comments")
+"""Columns for people, which are left out."""
 
 
 @dataclass(kw_only=True)
@@ -24,7 +26,7 @@ class Layout:
     channels: tuple[str, ...] = ()
     """Patterns such as `wap*`. With them, every other column is left out."""
     not_heard: tuple[str, ...] = ()
-    """Markers such as 100. Giving any, even `none`, vouches for the other positive levels."""
+    """Markers such as 100. The word `none` vouches for levels that look like markers."""
     channel_column: str | None = None
     """With `level_column`: the long form, a row for each channel of each scan."""
     level_column: str | None = None

@@ -22,7 +22,7 @@ NOT_HEARD = ["", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "
 NO_NAME = {"nan", "n/a", "#n/a", "null"}
 WEAKEST, STRONGEST = -180, 90
 """No receiver reports a level beyond these, in dBm or in relative dB."""
-FAR_BELOW_ZERO = -20
+FAR_BELOW_ZERO = -25
 
 
 @dataclass(frozen=True)
@@ -67,7 +67,9 @@ class ScanReader:
         )
         channels = _names(rows.text(columns.channel, ""), Spellings())
         bare = np.flatnonzero(np.isnan(table.times) & (table.devices == "") & (table.zones == ""))
-        empty = [row for row in bare[np.isnan(table.levels[bare]).all(axis=1)] if _blank(rows, row)]
+        empty = bare[np.isnan(table.levels[bare]).all(axis=1)].tolist()
+        if not columns.time:  # Without times, a row of NaN is a scan that heard nothing.
+            empty = [row for row in empty if _blank(rows, row)]
         if not empty:
             return table, channels
         kept = np.delete(np.arange(len(table)), empty)
@@ -84,7 +86,7 @@ class ScanReader:
                 levels[levels == marker] = np.nan
         if np.fmax.reduce(levels, None, initial=-1) >= 0 or (levels < WEAKEST).any():
             levels[np.isinf(levels)] = np.nan
-            _refuse_implausible(levels, rows, vouched=bool(self._markers))
+            _refuse_implausible(levels, rows, vouched="none" in self._markers)
         return levels
 
     def _from_text(self, cells: pl.DataFrame, rows: Rows) -> Floats:
@@ -99,14 +101,15 @@ class ScanReader:
             name = rows.columns.names[rows.columns.levels[column]]
             raise InputError(
                 f"{rows.where(row)}: {str(cells[row, column])[:40]!r} in column {name!r} is not a "
-                "level; correct or empty the cell, or say which columns are levels (--channels)"
+                "level; correct the cell, or if the column is no channel, give --channels or its "
+                "role (--zone-column, --device-column, --channel-column)"
             )
         levels = text.replace_strict(spellings, values, default=None, return_dtype=pl.Float32)
         return np.array(levels.to_numpy().reshape(cells.width, -1).T, order="C")
 
     def _level(self, cell: str) -> float | None:
         text = fold(cell).replace("\N{MINUS SIGN}", "-").replace(",", ".").lstrip("'")
-        if text in NOT_HEARD or text in self._markers:
+        if text in NOT_HEARD or text in self._markers or text.strip("([])") in ("dbm", "db"):
             return np.nan
         try:
             return None if "_" in text else float(re.sub(r" ?dbm?$", "", text))
@@ -123,7 +126,7 @@ def _names(cells: list[str | None], spelling: Spellings) -> Names:
 
 
 def _blank(rows: Rows, row: int) -> bool:
-    return all(cell is None or not str(cell).strip() for cell in rows.cells.row(int(row)))
+    return all(cell is None or not str(cell).strip() for cell in rows.cells.row(row))
 
 
 def _refuse_unnamed_values(rows: Rows) -> None:
@@ -139,18 +142,23 @@ def _refuse_unnamed_values(rows: Rows) -> None:
 def _refuse_implausible(levels: Floats, rows: Rows, *, vouched: bool) -> None:
     """Catch coordinates, identifiers and "not heard" markers that would pass for levels."""
     suspect = (levels < WEAKEST) | (levels > STRONGEST)
-    negative, apart = levels[levels < 0], levels >= 0
-    if not vouched and negative.size and negative.max() < FAR_BELOW_ZERO:
-        # A receiver's levels have no such gap, except for a strong carrier in a single sweep.
-        whole_numbers = apart & (levels == np.round(levels))
-        never_negative = apart & ~(levels < 0).any(axis=0) & (len(levels) > 20)
-        suspect |= whole_numbers | never_negative
+    negative, positive = levels[levels < 0], levels >= 0
+    if not vouched and negative.size and np.median(negative) < FAR_BELOW_ZERO:
+        never_negative = ~(levels < 0).any(axis=0) & (len(levels) > 20)
+        apart = positive & ((levels == np.round(levels)) | never_negative)
+        # Real levels thin out towards zero; these would be a second crowd beyond it.
+        if np.count_nonzero(apart) > 3 * np.count_nonzero(negative > FAR_BELOW_ZERO):
+            suspect |= apart
     if not suspect.any():
         return
     row, column = np.argwhere(suspect)[0].tolist()
     value, name = levels[row, column], rows.columns.names[rows.columns.levels[column]]
+    remedies = ["if the column is no channel, give --channels or its role (--zone-column)"]
+    if value == round(value):
+        remedies.insert(0, f"if it means not heard, give --not-heard {value:g}")
+    if WEAKEST <= value <= STRONGEST:
+        remedies.append("if it is a level, give --not-heard none")
     raise InputError(
-        f"{rows.where(row)}: {value:g} in column {name!r} is not a plausible level; if it means "
-        f"not heard, give --not-heard {value:g}; if the column is no channel, name the channels "
-        "with --channels (or the column's role, as with --zone-column)"
+        f"{rows.where(row)}: {value:g} in column {name!r} is not a plausible level; "
+        + "; ".join(remedies)
     )

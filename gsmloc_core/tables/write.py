@@ -87,9 +87,7 @@ class _Writer:
             line = csv.writer(header, delimiter=self._separator, lineterminator="\n")
             line.writerow(map(guarded, self._columns))
             self._file.write(header.getvalue().encode())
-        text = frame.write_csv(
-            include_header=False, separator=self._separator, float_scientific=False
-        )
+        text = frame.write_csv(include_header=False, separator=self._separator)
         self._file.write(text.encode())
         self._file.flush()
 

@@ -1,0 +1,42 @@
+import pytest
+
+from gsmloc_core import BANDS, FULL_BAND, InputError, channel_at, frequency_of, gsm_channel
+
+
+def test_the_full_band_has_the_papers_548_channels():
+    assert len(set(FULL_BAND)) == 548
+    sizes = {name: len(band.arfcns) for name, band in BANDS.items()}
+    assert sizes == {"gsm900": 174, "dcs1800": 374, "gsm850": 124, "pcs1900": 299}
+
+
+@pytest.mark.parametrize(
+    ("channel", "mhz"),
+    [
+        ("gsm900:0", 935.0),
+        ("gsm900:124", 959.8),
+        ("gsm900:975", 925.2),
+        ("gsm900:1023", 934.8),
+        ("dcs1800:512", 1805.2),
+        ("dcs1800:885", 1879.8),
+        ("gsm850:128", 869.2),
+        ("gsm850:251", 893.8),
+        ("pcs1900:512", 1930.2),
+        ("PCS1900:810", 1989.8),
+        ("rf:98500", 98.5),
+    ],
+)
+def test_band_edges(channel, mhz):
+    assert frequency_of(channel) == round(mhz * 1e6)
+
+
+@pytest.mark.parametrize("offset", [-99_000, 0, 99_000])
+def test_every_channel_comes_back_from_its_frequency(offset):
+    for band in BANDS.values():
+        assert tuple(channel_at(frequency_of(c) + offset) for c in band.channels) == band.channels
+
+
+def test_numbers_and_names_outside_the_plans():
+    assert (gsm_channel(600), gsm_channel(600, pcs=True)) == ("dcs1800:600", "pcs1900:600")
+    assert gsm_channel(300) is channel_at(1e9) is frequency_of("wifi:aa") is None
+    with pytest.raises(InputError, match="0-124 and 975-1023"):
+        BANDS["gsm900"].frequency(200)
