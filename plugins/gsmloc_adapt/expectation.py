@@ -44,16 +44,16 @@ class Expectation:
         variance = ((counts * squares).sum(axis=0) + 80) / (hearings + 5) + LEAST_VARIANCE
         chance = (heard * counts / (counts + 1)).clip(0.01, 0.98)
 
-        self.surveyed: Flags = hearings > 0
+        self.usually_heard = float(hearings.sum() / counts.sum())
+        """Channels in a scan."""
         self.spread: Floats = np.sqrt(variance)
         self.usual: Floats = np.where(heard > 0.5, level + self.floor, np.nan).astype(np.float32)
         """Each zone's typical scan."""
         self.overall: Floats = (counts * raised).sum(axis=0) / hearings.clip(min=1)
-        always = self.overall[heard.min(axis=0) > 0.9]
-        noise = np.percentile(always, 10) if len(always) >= FULL_BAND else -np.inf
-        self.signal_level = float(noise) + ABOVE_NOISE
+        always = heard.min(axis=0) > 0.9
+        self.signal_level = _signal_level(self.overall[always]) if always.mean() > 0.8 else -np.inf
         """A channel weaker than this, in dB above the floor, holds no transmitter."""
-        self.carriers: Flags = self.surveyed & (self.overall > self.signal_level)
+        self.carriers: Flags = self.overall > self.signal_level
 
         self._groups = min(GROUPS, len(self.channels))
         odds = np.log(chance / (1 - chance)) - level**2 / (2 * variance)
@@ -99,3 +99,11 @@ class Expectation:
 
     def _joined(self, groups: Floats) -> Floats:
         return groups.transpose(1, 2, 0).reshape(groups.shape[1], -1)[:, : len(self.channels)]
+
+
+def _signal_level(always_heard: Floats) -> float:
+    """Only a sweep has channels of mere noise: many at its weakest level, and others well above."""
+    if len(always_heard) < FULL_BAND:
+        return -np.inf
+    noise, strong = np.percentile(always_heard, [10, 90])
+    return float(noise) + ABOVE_NOISE if strong > noise + ABOVE_NOISE else -np.inf

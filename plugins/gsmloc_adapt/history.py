@@ -9,7 +9,7 @@ from typing import Literal
 
 import numpy as np
 
-from gsmloc_adapt.expectation import Expectation, Expected
+from gsmloc_adapt.expectation import FULL_BAND, Expectation, Expected
 from gsmloc_adapt.memory import ESTABLISHED
 from gsmloc_adapt.monitor import SAMPLE, Monitor
 from gsmloc_core import Floats, Ints, Model, ScanTable, fold, natural_key
@@ -65,6 +65,9 @@ class History:
     def add(self, scans: ScanTable) -> None:
         self.scans += len(scans)
         known = ~np.isnan(self._model.probabilities(scans)[:, 0])
+        if not known.all() and not self._model.mismatch(scans):
+            # A large retuning makes scans unknown. On a full band the monitor can tell for itself.
+            known |= (~np.isnan(scans.aligned(self._model.channels))).sum(axis=1) >= 2 * FULL_BAND
         for name, rows in scans.rows_by_device().items():
             device = self._devices[fold(name)]
             numbers = device.scans + 1 + np.flatnonzero(known[rows])
@@ -141,7 +144,7 @@ class _Device:
         """Each row is a scan's number, its time and its levels."""
         monitor, levels = self._monitor, rows[:, 2:].astype(np.float32)
         expected = monitor.examine(levels)
-        if monitor.lost:
+        if expected is None:
             return
         self.compared += len(rows)
         telling = (~np.isnan(levels) | (expected.chance > 0.5)).mean(axis=0) >= 0.25

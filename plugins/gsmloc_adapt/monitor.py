@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from gsmloc_adapt.expectation import Expectation, Expected
-from gsmloc_core import Flags, Floats, Ints
+from gsmloc_adapt.expectation import FULL_BAND, Expectation, Expected
+from gsmloc_core import Flags, Floats
 
 SAMPLE = 16
 """The most scans that `examine` is given at once; the constants below assume it."""
@@ -14,15 +14,22 @@ EXCUSED = 1.0
 """Nats of surprise at a silence that count for nothing: a spot may differ from its zone."""
 DEAD = 24.0
 """Nats of unexcused silence that make a channel dead. Each hearing takes back half of it."""
+GRUDGE = 3
+"""The most that a long silence is held against a channel, in units of `DEAD`."""
 
-TOLERANCE = 6.0
-"""dB. A shift must pass this and the channel's own spread within a zone."""
+TOLERANCE, SPREADS = 6.0, 0.7
+"""A shift must pass both: so many dB, and this share of the channel's spread within a zone."""
 WITNESSES = 6
 """With this many other channels heard the tolerance is double: few cannot tell where one is."""
 RECALL = 48
 """Hearings over which a channel's shift is averaged."""
 RECOVERED = 0.6
 """The share of the tolerance under which a shifted channel is trusted again."""
+
+RELATED = 0.3
+"""The least correlation with the survey of a spectrum from the same site."""
+SWAY = 0.03
+"""The share of a scan's channels that sway an answer when each is off by the tolerance."""
 
 
 class Monitor:
@@ -53,39 +60,50 @@ class Monitor:
         """Channels with any sign of a change. The first sign dates it."""
         return (self._silence > 0) | (np.abs(self.shift) > self.tolerance / 2)
 
-    @property
-    def lost(self) -> bool:
-        """Whether most of the site differs. That is another place or a fault, and not drift."""
-        carriers = self.expectation.carriers
-        return bool(2 * np.count_nonzero(self.changed & carriers) > np.count_nonzero(carriers))
+    def matters(self, channels: Flags) -> bool:
+        """Whether the changes in these channels are enough to sway an answer."""
+        sizes = np.where(self._silence > 0, self.expectation.overall, np.abs(self.shift))[channels]
+        weight = ((sizes / TOLERANCE).clip(min=1) ** 2).sum()
+        return bool(weight > SWAY * self.expectation.usually_heard)
 
     def doubt_the_past(self) -> None:
         """After a break, let a few new scans outweigh the old ones."""
         self._sums *= np.minimum(1, 4 / self._sums[0].clip(min=1))
 
-    def examine(self, levels: Floats) -> Expected:
-        """Take in scans over the survey's channels."""
+    def examine(self, levels: Floats) -> Expected | None:
+        """Take in scans over the survey's channels.
+
+        None if they differ throughout. That is another place or a fault, and not drift.
+        """
         heard, raised = ~np.isnan(levels), self.expectation.raised(levels)
-        trusted = self.expectation.surveyed & ~self.changed
+        trusted = ~self.changed
         expected = self.expectation.given(raised, heard, trusted)
+        if _unrelated(raised, expected, trusted):
+            return None
         witnesses = np.count_nonzero(heard & trusted, axis=1)
         hearings = np.count_nonzero(heard, axis=0)
-        silent = self._weigh_silences(expected.chance, ~heard & (witnesses > 0)[:, None], hearings)
         errors = (raised - expected.level) * heard
         gains = _medians(errors, heard & trusted & self.expectation.carriers)
         recent = np.array([np.ones(len(levels)), gains, witnesses], dtype=np.float32) @ heard
         self._sums *= np.exp(hearings / -RECALL)
         self._sums += np.vstack([recent, errors.sum(axis=0)])
-        self.suspect = (silent | self._weigh_shifts()) & ~self.changed
-        return expected
+        unsettled = self._weigh_shifts()
+        # A dead channel still gives a weak reading now and then: noise, or a neighbour's spill.
+        alive = heard & (errors > np.minimum(gains, 0)[:, None] - self.tolerance)
+        unsettled |= self._weigh_silences(expected.chance, ~heard & (witnesses > 0)[:, None], alive)
+        self.suspect = unsettled & ~self.changed
+        carriers = self.expectation.carriers
+        hopeless = 2 * np.count_nonzero(self.changed & carriers) > np.count_nonzero(carriers)
+        return None if hopeless else expected
 
-    def _weigh_silences(self, chance: Floats, silent: Flags, hearings: Ints) -> Flags:
+    def _weigh_silences(self, chance: Floats, silent: Flags, alive: Flags) -> Flags:
         if silent.any():
             surprise = (-np.log(1 - chance) - EXCUSED).clip(min=0)
             self._silence += (surprise * silent).sum(axis=0)
-        self._silence = (self._silence - DEAD / 2 * hearings).clip(0, 1.25 * DEAD)
+        self._silence = (self._silence - DEAD / 2 * alive.sum(axis=0)).clip(0, GRUDGE * DEAD)
         self.dead = self._silence > np.where(self.dead, 0, DEAD)
-        return self._silence > DEAD / 4
+        unsettled: Flags = self._silence > DEAD / 4
+        return unsettled
 
     def _weigh_shifts(self) -> Flags:
         hearings = self._sums[0].clip(min=1e-9)
@@ -94,12 +112,22 @@ class Monitor:
         self.shift = error - error.clip(np.minimum(gain, 0), np.maximum(gain, 0))
         spread = self.expectation.spread
         caution = 1 + WITNESSES / (witnesses - 1).clip(min=0.1)
-        self.tolerance = np.maximum(TOLERANCE, spread) * caution
-        size = np.abs(self.shift) * self.expectation.surveyed
+        self.tolerance = np.maximum(TOLERANCE, SPREADS * spread) * caution
+        size = np.abs(self.shift)
         beyond_chance = (size > self.tolerance + 3 * spread / np.sqrt(hearings)) & (hearings > 3)
         self.shifted = np.where(self.shifted, size > RECOVERED * self.tolerance, beyond_chance)
         unsettled: Flags = (size > self.tolerance + 2 * spread / np.sqrt(hearings)) & (hearings > 3)
         return unsettled
+
+
+def _unrelated(raised: Floats, expected: Expected, trusted: Flags) -> bool:
+    """Whether full-band scans fail to correlate with what is expected of them."""
+    if np.count_nonzero(raised) < FULL_BAND * len(raised):
+        return False
+    spectra = np.array([raised.sum(axis=0), (expected.chance * expected.level).sum(axis=0)])
+    spectra = spectra[:, trusted]
+    heard, wanted = spectra - spectra.mean(axis=1, keepdims=True)
+    return bool(heard @ wanted < RELATED * np.linalg.norm(heard) * np.linalg.norm(wanted))
 
 
 def _medians(values: Floats, counted: Flags) -> Floats:

@@ -13,48 +13,47 @@ from gsmloc_core import Flags
 log = logging.getLogger("gsmloc")
 
 LISTED = 4
-REPEATS = 2
-"""A channel that keeps coming and going is announced this often; after that only at debug level."""
-MAX_ANNOUNCED = 512
+BURST, PAUSE = 3, 2000
+"""A device gets this many notices at once, and then one in so many scans, with the net change."""
 
 
 class Notices:
-    def __init__(self, device: str, acts: bool) -> None:
+    def __init__(self, device: str, width: int, masks: bool, learns: bool) -> None:
         self._prefix = f"{device}: " if device else ""
-        self._acts = acts
-        self._losses: dict[int, int] = {}
-        self._announced: set[str] = set()
+        self._masks, self._learns = masks, learns
+        self._changed: Flags = np.zeros(width, dtype=bool)
+        self._new: tuple[str, ...] = ()
+        self._quiet_until = 0
 
-    def verdicts(self, monitor: Monitor, lost: Flags, back: Flags) -> None:
-        channels = monitor.expectation.channels
-        worst_first = sorted(np.flatnonzero(lost).tolist(), key=lambda c: -abs(monitor.shift[c]))
-        for column in worst_first:
-            self._losses[column] = self._losses.get(column, 0) + 1
-        if worst_first:
-            changes = [
-                f"{channels[c]} ({'silent' if monitor.dead[c] else f'{monitor.shift[c]:+.0f} dB'})"
-                for c in worst_first
-            ]
-            if self._acts:
-                self._say(worst_first, f"no longer trusting {listed(changes)}")
-            else:
-                self._say(worst_first, f"{listed(changes)} changed; see `gsmloc drift`")
-        if recovered := np.flatnonzero(back).tolist():
-            names = listed([channels[column] for column in recovered])
-            self._say(recovered, f"trusting {names} again" if self._acts else f"{names} recovered")
+    def tell(self, scans: int, monitor: Monitor, new: tuple[str, ...]) -> None:
+        """Say what differs from the last notice, if it is time for one."""
+        changed = monitor.changed
+        if scans < self._quiet_until - (BURST - 1) * PAUSE:
+            return
+        if new == self._new and np.array_equal(changed, self._changed):
+            return
+        channels, parts = monitor.expectation.channels, []
+        sizes = np.where(monitor.dead, np.inf, np.abs(monitor.shift))
+        if lost := sorted(np.flatnonzero(changed & ~self._changed), key=lambda c: -sizes[c]):
+            symptoms = (
+                "silent" if monitor.dead[c] else f"{monitor.shift[c]:+.0f} dB" for c in lost
+            )
+            names = _listed([f"{channels[c]} ({s})" for c, s in zip(lost, symptoms, strict=True)])
+            parts.append(f"no longer trusting {names}" if self._masks else f"{names} changed")
+        if back := [channels[c] for c in np.flatnonzero(self._changed & ~changed)]:
+            names = _listed(back)
+            parts.append(f"trusting {names} again" if self._masks else f"{names} recovered")
+        if fresh := [name for name in new if name not in self._new]:
+            verb = "learning" if self._learns else "hearing"
+            parts.append(f"{verb} {_listed(fresh)}, new since the survey")
+        if lost and not self._masks:
+            parts.append("see `gsmloc drift`")
+        self._changed, self._new = changed, new
+        if parts:
+            self._quiet_until = max(self._quiet_until, scans) + PAUSE
+            log.info("%s%s", self._prefix, "; ".join(parts))
 
-    def newcomers(self, names: Sequence[str], learned: bool) -> None:
-        fresh = [name for name in names if name not in self._announced]
-        if fresh and len(self._announced) < MAX_ANNOUNCED:
-            self._announced.update(fresh)
-            verb = "learning" if learned else "hearing"
-            log.info("%s%s %s, new since the survey", self._prefix, verb, listed(fresh))
 
-    def _say(self, columns: list[int], text: str) -> None:
-        news = any(self._losses[column] <= REPEATS for column in columns)
-        log.log(logging.INFO if news else logging.DEBUG, "%s%s", self._prefix, text)
-
-
-def listed(names: Sequence[str]) -> str:
+def _listed(names: Sequence[str]) -> str:
     more = f" and {len(names) - LISTED} more" if len(names) > LISTED else ""
     return ", ".join(names[:LISTED]) + more

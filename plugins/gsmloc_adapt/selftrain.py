@@ -18,6 +18,8 @@ SHORTEST, LONGEST = 16, 256
 """Scans between reviews. Within these bounds it doubles after the start or a gap."""
 LESSON_GAP, LONGEST_LESSON_GAP = 128, 1024
 """The same for scans between refits that only learn."""
+KNOWN_SHARE = 0.25
+"""Where fewer scans are known, they passed by chance, and nothing is learned."""
 ENOUGH_CHANNELS = 8
 """With fewer heard, a device's own answers only repeat its errors, and it does not learn."""
 ENOUGH_ZONES = 3
@@ -45,10 +47,12 @@ class _Watcher(Watcher):
         self, options: SelfTraining, model: Model, expectation: Expectation, device: str
     ) -> None:
         self._options, self._base, self._expectation = options, model, expectation
+        width = len(expectation.channels)
         self._monitor = Monitor(expectation)
         self._memory = Memory(expectation.channels)
-        self._notices = Notices(device, acts=model.can_refit and options.mask)
-        self._changed: Flags = np.zeros(len(expectation.channels), dtype=bool)
+        self._notices = Notices(device, width, model.can_refit and options.mask, model.can_refit)
+        self._changed: Flags = np.zeros(width, dtype=bool)
+        self._refitted_without = self._changed
         self._new: tuple[str, ...] = ()
         self._scans = self._resumed_at = self._taught_at = 0
         self._has_news = False
@@ -71,8 +75,7 @@ class _Watcher(Watcher):
         if not known.all() and self._changed.any():
             # A scan that hears only masked channels is unknown, yet shows that they are back.
             known |= ~np.isnan(self._base.probabilities(scans)[:, 0])
-        # Where most scans are unknown, the rest passed by chance.
-        model = self._adapt(scans, known) if 2 * np.count_nonzero(known) > len(known) else None
+        model = self._adapt(scans, known) if known.mean() > KNOWN_SHARE else None
         self._plan()
         return model
 
@@ -81,31 +84,30 @@ class _Watcher(Watcher):
 
     def _plan(self) -> None:
         self.due = min(max(self._scans - self._resumed_at, SHORTEST), LONGEST)
-        if self._monitor.suspect.any():
+        if self._monitor.matters(self._monitor.suspect):
             self.due = min(self.due, 2 * SAMPLE)
         self._stretch = Stretch(self.due)
 
     def _adapt(self, scans: ScanTable, known: Flags) -> Model | None:
         levels = scans.aligned(self._expectation.channels)[known]
-        self._monitor.examine(levels)
-        if self._monitor.lost:
+        if self._monitor.examine(levels) is None:
             return None
-        if self._follow_monitor():
-            return self._refit() if self._options.mask else None
-        if np.count_nonzero(~np.isnan(levels)) >= ENOUGH_CHANNELS * len(levels):
+        upset = self._follow_monitor()
+        if not upset and np.count_nonzero(~np.isnan(levels)) >= ENOUGH_CHANNELS * len(levels):
             self._remember(scans)
-        return self._refit() if self._lesson_is_due() else None
+        model = self._refit() if upset or self._lesson_is_due() else None
+        self._notices.tell(self._scans, self._monitor, self._new)
+        return model
 
     def _follow_monitor(self) -> bool:
-        """Take over the monitor's verdicts. Returns whether they differ from the last ones."""
+        """Take over the monitor's verdicts. Returns whether the model should follow at once."""
         changed = self._monitor.changed
         if np.array_equal(changed, self._changed):
             return False
-        lost, back = changed & ~self._changed, self._changed & ~changed
-        self._changed = changed
+        back = self._changed & ~changed
+        self._changed, self._has_news = changed, True
         self._memory.overwrite(np.flatnonzero(back), self._expectation.usual)
-        self._notices.verdicts(self._monitor, lost, back)
-        return True
+        return self._monitor.matters(changed ^ self._refitted_without)
 
     def _remember(self, scans: ScanTable) -> None:
         labels = self._stretch.labels()
@@ -122,11 +124,10 @@ class _Watcher(Watcher):
 
     def _refit(self) -> Model | None:
         memory = self._memory
-        self._taught_at, self._has_news = self._scans, False
+        self._taught_at, self._has_news, self._refitted_without = self._scans, False, self._changed
         zones = np.count_nonzero(np.bincount(memory.labels))
         established = memory.established() & (zones >= min(ENOUGH_ZONES, len(self._base.zones)))
         self._new = tuple(compress(memory.strangers, established))
-        self._notices.newcomers(self._new, learned=self._base.can_refit)
         if not self._base.can_refit:
             return None
         used = np.concatenate([~(self._changed & self._options.mask), established])
