@@ -8,6 +8,10 @@ from hypothesis import settings
 from gsmloc_core.launcher import registry
 from gsmloc_core.launcher.main import run
 
+# Test processes share the cores, and idle BLAS threads would spin on them.
+os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")
 
