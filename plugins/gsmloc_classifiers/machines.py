@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations
 from typing import Literal
+from warnings import catch_warnings, filterwarnings
 
 import numpy as np
 
@@ -22,7 +23,7 @@ EXACT_SCANS = 3_000
 """Past this many scans, the Gaussian kernel is expanded on CENTRES of them."""
 CENTRES = 1_000
 FEW_SCANS = 500
-"""Up to here libsvm is the quicker linear solver, unless the margin is very hard."""
+"""Up to here libsvm is quicker for linear one-vs-all, unless the margin is very hard."""
 HARD_MARGIN = 1_000
 
 
@@ -43,19 +44,20 @@ class Machines(_Learned):
 
     def fit(self, features: Floats, labels: Ints) -> Machines:
         """Fitted machines. These stay as they are."""
-        problems = binary_problems(labels, self.strategy)
         count = int(labels.max()) + 1
         if self.width and len(labels) <= EXACT_SCANS:
-            duals, bias = _libsvm(gaussian(features, features, self.width), problems, self.c)
+            gram = gaussian(features, features, self.width)
+            duals, bias = _libsvm(gram, labels, self.strategy, self.c)
             support = duals.any(axis=1)
             return self.fitted(count, duals[support], bias, features[support])
-        if len(labels) <= FEW_SCANS and self.c * spread_of(features) <= HARD_MARGIN:
+        few = FEW_SCANS if self.strategy == "one-vs-all" else EXACT_SCANS
+        if not self.width and len(labels) <= few and self.c * spread_of(features) <= HARD_MARGIN:
             centred = features - (mean := features.mean(axis=0))
-            duals, bias = _libsvm(centred @ centred.T, problems, self.c)
+            duals, bias = _libsvm(centred @ centred.T, labels, self.strategy, self.c)
             weights = centred.T @ duals
             return self.fitted(count, weights, bias - mean @ weights)
         expanded, finish = self.expand(features, labels)
-        return finish(*_newton(expanded, problems, self.c))
+        return finish(*_newton(expanded, binary_problems(labels, self.strategy), self.c))
 
     def expand(
         self, features: Floats, labels: Ints
@@ -112,19 +114,32 @@ def _votes(margins: Floats, count: int) -> Floats:
     return np.asarray(wins + lead / (3 * (np.abs(lead) + 1)))
 
 
-def _libsvm(gram: Floats, problems: Iterator[Problem], c: float) -> tuple[Floats, Floats]:
+def _libsvm(gram: Floats, labels: Ints, strategy: Strategy, c: float) -> tuple[Floats, Floats]:
+    """Dual coefficients (a row a scan, a column a machine) and biases."""
+    if strategy == "one-vs-one":
+        return _libsvm_pairs(gram, labels, c)
+    sides = ((signs < 0).astype(int) for _, signs in binary_problems(labels, strategy))
+    duals, biases = zip(*(_libsvm_pairs(gram, side, c) for side in sides), strict=True)
+    return np.hstack(duals), np.concatenate(biases)
+
+
+def _libsvm_pairs(gram: Floats, labels: Ints, c: float) -> tuple[Floats, Floats]:
     from sklearn import config_context
     from sklearn.svm import SVC
 
-    duals, biases = [], []
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        for rows, signs in problems:
-            among = gram if len(rows) == len(gram) else gram[rows][:, rows]
-            machine = SVC(C=c, kernel="precomputed", random_state=0).fit(among, signs > 0)
-            duals.append(np.zeros(len(gram)))
-            duals[-1][rows[machine.support_]] = machine.dual_coef_[0]
-            biases.append(machine.intercept_[0])
-    return np.column_stack(duals), np.array(biases)
+    with config_context(assume_finite=True, skip_parameter_validation=True), catch_warnings():
+        filterwarnings("ignore", "The number of unique classes")
+        svc = SVC(C=c, kernel="precomputed", random_state=0).fit(gram, labels)
+    count = len(svc.classes_)
+    firsts, seconds = np.triu_indices(count, 1)
+    machine = np.zeros((count, count), dtype=np.intp)
+    machine[firsts, seconds] = machine[seconds, firsts] = np.arange(len(firsts))
+    # libsvm gives a support vector one coefficient for each class but its own.
+    against = machine[~np.eye(count, dtype=bool)].reshape(count, count - 1)
+    duals = np.zeros((len(gram), len(firsts)))
+    duals[svc.support_[:, None], against[labels[svc.support_]]] = svc.dual_coef_.T
+    # With two classes, scikit-learn makes the second the positive one.
+    return (-duals, -svc.intercept_) if count == 2 else (duals, svc.intercept_)
 
 
 def _newton(features: Floats, problems: Iterator[Problem], c: float) -> tuple[Floats, Floats]:

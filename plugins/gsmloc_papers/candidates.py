@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -29,6 +30,9 @@ TSVMS = {
 }
 KNN = {"k-NN": "knn"}
 COVERED = {"drop-constant", "strongest", "current-top", "pca", "floor", "svm", "tsvm", "knn"}
+MAX_PAIRED_ZONES = 30
+
+log = logging.getLogger("gsmloc")
 
 Fingerprints = dict[str, list[str]]
 
@@ -41,13 +45,17 @@ class Candidate:
     recipe: Recipe
 
 
-def paper_candidates(registry: Registry, hiding_labels: bool) -> list[Candidate]:
+def paper_candidates(registry: Registry, zones: int, hiding_labels: bool) -> list[Candidate]:
     """With labels hidden, the supervised baselines are run again on the few that remain."""
     with_pca = {f"{name} + PCA": [*stages, "pca"] for name, stages in FINGERPRINTS.items()}
+    svms = SVMS
+    if zones > MAX_PAIRED_ZONES:
+        svms = {title: stage for title, stage in SVMS.items() if "one-vs-one" not in stage}
+        log.info("With over %d zones, one-vs-one is tried only by --classifier", MAX_PAIRED_ZONES)
     baselines = LINEAR_SVM | KNN if hiding_labels else {}
     tables = [
-        *_grid(SUPERVISED, FINGERPRINTS, SVMS | KNN),
-        *_grid(SUPERVISED, with_pca, SVMS),
+        *_grid(SUPERVISED, FINGERPRINTS, svms | KNN),
+        *_grid(SUPERVISED, with_pca, svms),
         *_grid(SEMI_SUPERVISED, FINGERPRINTS, TSVMS | baselines),
         *_grid(SEMI_SUPERVISED, with_pca, TSVMS),
     ]

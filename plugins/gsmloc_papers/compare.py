@@ -99,7 +99,7 @@ def compare(
         for candidate in tried:
             core.build_pipeline(candidate.recipe, opened.registry)  # A wrong name fails now.
     else:
-        tried = candidates.paper_candidates(opened.registry, hiding)
+        tried = candidates.paper_candidates(opened.registry, len(surveys.zones), hiding)
     with trials.workers(jobs, cluster), working("Comparing") as progress:
         say(f"Fitting {counted(len(tried), 'pipeline')}, each {len(split.folds) + 1} times")
         results = trials.run_trials(tried, surveys, split, opened.registry, labelled, progress)
@@ -132,10 +132,11 @@ def compare(
             f"Test: {counted(len(split.final[1]), 'scan')}, held out as {split.test_unit}."
         )
         semi = f"with {labelled:.0%} of the labels" if hiding else "with every label"
-        _print_results("Supervised", [r for r in results if r.candidate.table == "supervised"])
-        _print_results(
-            f"Semi-supervised, {semi}", [r for r in results if r.candidate.table != "supervised"]
-        )
+        titles = ("Supervised", f"Semi-supervised, {semi}")
+        for title, table in zip(
+            titles, (candidates.SUPERVISED, candidates.SEMI_SUPERVISED), strict=True
+        ):
+            _print_results(title, [each for each in results if each.candidate.table == table])
         _print_winner(winner)
     recipe = _with_tracking(opened, winner.candidate.recipe)
     if adopt:

@@ -44,7 +44,8 @@ def shuffled(surveys: TrainingSet, folds: int, repeats: int, seed: int) -> Parti
     """The paper's way: scans drawn at random, with each zone shared evenly among the folds."""
     random = np.random.default_rng(seed)
     everyone = np.arange(len(surveys.labels))
-    rest, test = _dealt(surveys.labels, everyone, TEST_PARTS, random)[0]
+    parts = _dealt(surveys.labels, everyone, TEST_PARTS, random)
+    rest, test = parts[0] if parts else (everyone, everyone[:0])
     pairs = [fold for _ in range(repeats) for fold in _dealt(surveys.labels, rest, folds, random)]
     return Partition((rest, test), pairs, "shuffled scans", "shuffled scans")
 
@@ -57,8 +58,9 @@ def with_labels_hidden(labels: Ints, train: Ints, share: float) -> Ints:
 
 
 def _dealt(labels: Ints, rows: Ints, count: int, random: np.random.Generator) -> list[Fold]:
-    """Deal the labelled rows like cards, a zone at a time."""
-    deck = random.permutation(rows[labels[rows] != UNLABELLED])
+    """Deal the labelled rows like cards, a zone at a time. A zone's only scan always trains."""
+    plentiful = np.flatnonzero(np.bincount(labels[rows] + 1)[1:] > 1)
+    deck = random.permutation(rows[np.isin(labels[rows], plentiful)])
     deck = deck[np.argsort(labels[deck], kind="stable")]
     hands = [np.sort(deck[hand::count]) for hand in range(min(count, len(deck)))]
     return [(np.setdiff1d(rows, hand), hand) for hand in hands]
