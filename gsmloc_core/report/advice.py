@@ -53,6 +53,11 @@ def _weak_zones(
     scores = evaluation.by_zone
     weak = [zone for zone in scores if zone in surveyed and scores[zone].tracked < GOOD]
     weak.sort(key=lambda zone: (scores[zone].tracked - 1) * scores[zone].scans)
+    if len(weak) > max(NAMED, len(scores) / 2):
+        yield (
+            f"Survey more widely, with more receivers and days, or merge small zones: "
+            f"{len(weak):,} of {len(scores):,} zones are under {GOOD:.0%}."
+        )
     usual = median(surveyed.values())
     for zone in weak[:NAMED]:
         wrong = {answer: n for answer, n in evaluation.confusion[zone].items() if answer != zone}
@@ -61,6 +66,8 @@ def _weak_zones(
         finding += f", most often taken for {rival}" if rival else ", and often unknown"
         if surveyed[zone] < usual / 2:
             remedy = f"It has {surveyed[zone]:,} survey scans, where {usual:,.0f} is usual."
+        elif rival and rival not in surveyed:
+            remedy = f"Survey {rival} too, which has no scans."
         elif (zone, rival) in graph.edges or (rival, zone) in graph.edges:
             remedy = "They adjoin: walk both sides of the boundary, or merge them."
         else:

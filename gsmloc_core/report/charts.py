@@ -27,7 +27,7 @@ NUMBERED_ZONES = 20
 """Up to here the matrix has room for counts."""
 LISTED_MISTAKES = 15
 SPECTRUM_COLUMNS = 600
-SPECTRUM_POINTS = 200_000
+SPECTRUM_POINTS = 150_000
 """For all zones together."""
 
 
@@ -114,37 +114,45 @@ def _day_chart(days: dict[str, Accuracy]) -> Element:
 
 
 def mean_spectra(zones: tuple[str, ...], spectra: Spectra) -> Iterator[Element]:
-    """A strip a zone, in which what sets the zone apart is coloured."""
+    """Two strips a zone: its levels, and how they differ from the other zones'."""
     channels = spectra.channels
     count = min(len(channels), SPECTRUM_COLUMNS, SPECTRUM_POINTS // len(zones))
     starts = np.arange(count) * len(channels) // count
     raised = np.maximum.reduceat(spectra.mean - spectra.floor, starts, axis=1)
-    top = float(raised.max()) or 1.0
-    edge, height = label_width(zones), 64 if len(zones) <= 12 else 28
+    differences = raised - raised.mean(axis=0)
+    top, reach = float(raised.max()) or 1.0, float(np.abs(differences).max()) or 1.0
+    edge, height = label_width(zones), 96 if len(zones) <= 12 else 48
     width = min(WIDTH - edge - 24, 110 * count)
-    heights = np.round(raised * 100 / top).astype(int)
-    usual = _bars(np.round(heights.mean(axis=0)).astype(int))
-    parts = [tag("defs", tag("path", id="usual", d=usual))]
+    scale = f"scale({width / count:.4f} {-height / 210:.4f})"
+    parts = []
     for row, zone in enumerate(zones):
-        scale = f"scale({width / count:.4f} {-(height - 4) / 100})"
-        strip = tag("path", d=_bars(heights[row]), class_="own"), tag("use", href="#usual")
-        place = f"translate({edge} {20 + height * (row + 1)}) {scale}"
-        parts.append(tag("g", strip, transform=place, class_="spectrum"))
-        parts.append(label(zone, edge - 6, 20 + height * (row + 0.6)))
-    for column in range(0, count, int(np.ceil(count * 105 / width))):
+        levels = tag("path", d=_bars(raised[row] * 100 / top), class_="levels")
+        difference = differences[row] * 50 / reach
+        signed = (
+            tag("path", d=_bars(side), class_=kind, transform="translate(0 -52)")
+            for kind, side in (("stronger", difference.clip(0)), ("weaker", difference.clip(max=0)))
+        )
+        baseline = 20 + height * (row + 0.5)
+        parts.append(tag("g", levels, signed, transform=f"translate({edge} {baseline}) {scale}"))
+        parts.append(label(zone, edge - 6, baseline))
+    for column in range(0, int(count * (1 - 100 / width)) + 1, int(np.ceil(count * 105 / width))):
         x = edge + column * width / count
         parts += [
             tag("path", d=f"M{x:.1f} 2v16", class_="frame"),
             label(channels[starts[column]], x + 3, 10, "start", 14),
         ]
     yield note(
-        f"The survey's mean levels, from {spectra.floor:.0f} (not heard) to "
-        f"{spectra.floor + top:.0f} at the top of a strip. Blue is where a zone is stronger than "
-        "the mean of all zones, and orange where it is weaker."
+        f"Grey is the survey's mean level on each channel, from {spectra.floor:.0f} (not heard) "
+        f"to {spectra.floor + top:.0f}. Below it is where the zone is ",
+        tag("b", "stronger", class_="stronger"),
+        " or ",
+        tag("b", "weaker", class_="weaker"),
+        f" than the mean of all zones, by up to {reach:.0f} dB.",
     )
-    yield scrolling(picture(WIDTH - 20, 24 + height * len(zones), "Mean spectra by zone", parts))
+    strips = picture(WIDTH - 20, 24 + height * len(zones), "Mean spectra by zone", parts)
+    yield strips if len(zones) <= 12 else scrolling(strips)
 
 
 def _bars(heights: Floats) -> str:
-    runs = groupby(heights.tolist())
+    runs = groupby(np.round(heights).astype(int).tolist())
     return "M0 0" + "".join(f"V{height}h{len(list(run))}" for height, run in runs) + "V0z"

@@ -8,11 +8,14 @@ import numpy as np
 from gsmloc_core.arrays import Ints
 from gsmloc_core.evaluation import Trace
 from gsmloc_core.names import natural_key
-from gsmloc_core.report.markup import UNKNOWN, label, label_width, note, picture, scrolling, tag
+from gsmloc_core.report.markup import UNKNOWN, label, label_width, note, picture, tag
 from gsmloc_core.scans import rows_by_name
 from gsmloc_core.tables.times import format_time
 
 WIDTH = 940
+MARKS = {"truth": (0, 0.9), "raw": (-0.2, 0.25), "tracked": (0.17, 0.3)}
+"""Each line's offset and thickness, as shares of a zone's band."""
+THINNEST_BAND = 7
 MAX_DEVICES = 8
 PANEL_SCANS = 2_000
 MAX_PANELS = 8
@@ -33,13 +36,12 @@ def timelines(trace: Trace) -> Iterator[Element]:
         f" These are the {len(shown)} busiest of {len(tested):,} devices."
         * (len(tested) > len(shown)),
     )
-    panels = []
     for name in shown:
         rows = devices[name]
         count = min(-(-len(rows) // PANEL_SCANS), MAX_PANELS // len(shown))
-        panels.append(tag("h3", f"Device {name}") if name else None)
-        panels += [_panel(trace[part]) for part in np.array_split(rows, count)]
-    yield scrolling(*panels)
+        if name:
+            yield tag("h3", f"Device {name}")
+        yield from (_panel(trace[part]) for part in np.array_split(rows, count))
 
 
 def _panel(trace: Trace) -> Element:
@@ -51,16 +53,13 @@ def _panel(trace: Trace) -> Element:
     columns = min(width, len(trace))
     places = np.arange(len(trace)) * columns // len(trace)
     marks = []
-    for kind, offset, thickness in (
-        ("truth", 0.5, 0.9),
-        ("raw", 0.28, 0.25),
-        ("tracked", 0.66, 0.3),
-    ):
+    band = max(height, THINNEST_BAND) / height
+    for kind, (offset, thickness) in MARKS.items():
         zones = getattr(trace, kind)
         known = zones != "" if kind == "truth" else slice(None)
         lane = np.array([lanes[zone] for zone in zones[known]], dtype=np.intp)
-        outline = _runs(lane, places[known], columns, offset)
-        marks.append(tag("path", d=outline, class_=kind, stroke_width=thickness))
+        outline = _runs(lane, places[known], columns, 0.5 + offset * band)
+        marks.append(tag("path", d=outline, class_=kind, stroke_width=thickness * band))
     scale = f"translate({edge} 0) scale({width / columns:.4f} {height:.4f})"
     every = int(np.ceil(14 / height))
     labels = [label(n or UNKNOWN, edge - 6, height * (i + 0.5)) for n, i in lanes.items()][::every]
