@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import csv
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 import polars as pl
@@ -83,11 +84,10 @@ def _opening(blocks: Iterator[str], layout: Layout, name: str) -> tuple[Header, 
 
 
 def _parts(block: str, again: str) -> Iterator[str]:
-    start = 0
-    while again and (end := block.find("\n" + again, start) + 1):
-        yield block[start:end]
-        start = end
-    yield block[start:]
+    """The block, cut before each line that starts as the header does."""
+    headers = re.finditer(re.escape("\n" + again), block) if again else ()
+    cuts = [0, *(match.start() + 1 for match in headers), len(block)]
+    return (block[start:end] for start, end in pairwise(cuts))
 
 
 def _with_closed_quotes(blocks: Iterable[str]) -> Iterator[str]:

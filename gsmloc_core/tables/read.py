@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import polars as pl
@@ -22,6 +24,8 @@ from gsmloc_core.text import STDIN, text_blocks
 PARQUET = (".parquet", ".pq")
 CELLS_A_BLOCK = 4_000_000
 
+T = TypeVar("T")
+
 
 def read_table(source: str | Path, layout: Layout | None = None) -> ScanTable:
     """A whole file in memory."""
@@ -33,7 +37,9 @@ def read_blocks(source: str | Path, layout: Layout | None = None) -> Iterator[Sc
     layout = layout or Layout()
     name = "standard input" if source == STDIN else str(source)
     reader = ScanReader(layout)
-    parts = (reader.read(rows) for rows in _rows(source, layout, name))
+    parts: Iterator[tuple[ScanTable, Names]] = map(reader.read, _rows(source, layout, name))
+    if Path(source).is_file():
+        parts = _one_ahead(parts)
     tables = _widened(list(parts), name) if layout.channel_column else (t for t, _ in parts)
     count = 0
     for table in filter(len, tables):
@@ -41,6 +47,15 @@ def read_blocks(source: str | Path, layout: Layout | None = None) -> Iterator[Sc
         yield table
     if not count:
         raise InputError(f"{name} has a header but no scans; add a row for each scan")
+
+
+def _one_ahead(items: Iterator[T]) -> Iterator[T]:
+    """Parse the next block on another core while the caller works on this one."""
+    with ThreadPoolExecutor(1) as reader:
+        coming = reader.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = reader.submit(next, items, None)
+            yield item
 
 
 def _rows(source: str | Path, layout: Layout, name: str) -> Iterator[Rows]:
