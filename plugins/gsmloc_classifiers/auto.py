@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, Self
@@ -10,12 +9,20 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 import numpy as np
 from msgspec import Meta
 
-from gsmloc_classifiers.blending import best_power, clearly_less, error_of, tempered, worth_blending
+from gsmloc_classifiers.blending import (
+    average,
+    best_power,
+    clearly_less,
+    error_of,
+    tempered,
+    worth_blending,
+)
 from gsmloc_classifiers.familiar import Familiarity
 from gsmloc_classifiers.kernel import KernelClassifier
 from gsmloc_classifiers.lda import LDA
 from gsmloc_classifiers.mixture import MixtureClassifier
 from gsmloc_classifiers.spreading import ScanGraph
+from gsmloc_classifiers.trial import Trial
 from gsmloc_core import (
     UNLABELLED,
     Classifier,
@@ -25,7 +32,6 @@ from gsmloc_core import (
     InputError,
     Ints,
     hold_out,
-    unfitted,
 )
 
 Member = Literal["lda", "mixture", "kernel"]
@@ -34,6 +40,9 @@ DENSE = 64
 """Channels heard in a scan from which a linear model is worth trying."""
 FULL_BAND = 200
 """And from which nothing else is."""
+EVEN_AT = 16
+"""Channels heard at which the kernel has half the say. Its centres cover fewer dimensions well,
+and more of them ever more thinly."""
 MOST_KERNEL_ZONES = 64
 """With more, a zone has too few of the kernel's centres."""
 LEAST_UNLABELLED = 0.25
@@ -74,12 +83,13 @@ class AutoClassifier(Classifier):
         devices = np.zeros(len(labels), dtype=np.intp) if devices is None else devices
         folds = hold_out(labels, times, devices).folds if folds is None else folds
 
-        trial = _Trial(levels, labels, folds)
-        candidates = self._candidates(levels[labelled])
+        trial = Trial(levels, labels, folds)
+        heard = max(float(np.count_nonzero(~np.isnan(levels), axis=1)[labelled].mean()), 1.0)
+        candidates = self._candidates(heard)
         self.summary_: list[str] = []
         if self.unlabelled and np.sum(~labelled) >= LEAST_UNLABELLED * labelled.sum():
             trial = self._with_unlabelled(trial, next(iter(candidates.values())), times, devices)
-        chosen = self._choose(candidates, trial)
+        chosen = self._choose(candidates, trial, heard)
         taught = trial.taught()
         self.members_ = [member.fit(*taught) for member in chosen]
         self.familiarity_ = Familiarity(self.resemblance).fit(*taught) if self.resemblance else None
@@ -87,8 +97,9 @@ class AutoClassifier(Classifier):
 
     def predict_proba(self, X: Any) -> Floats:
         levels = self.levels_for_use(X)
-        first, *others = (member.predict_proba(levels) for member in self.members_)
-        return tempered(sum(others, first) / len(self.members_) if others else first, self.power_)
+        answers = [member.predict_proba(levels) for member in self.members_]
+        blended = average(answers, self.weights_) if len(answers) > 1 else answers[0]
+        return tempered(blended, self.power_)
 
     def is_familiar(self, X: Any) -> Flags:
         """False for a scan from outside the site."""
@@ -105,9 +116,8 @@ class AutoClassifier(Classifier):
         other.familiarity_ = self.familiarity_ and self.familiarity_.over(columns)
         return other
 
-    def _candidates(self, levels: Floats) -> dict[str, Any]:
+    def _candidates(self, heard: float) -> dict[str, Any]:
         """Unfitted classifiers, the quickest first."""
-        heard = np.count_nonzero(~np.isnan(levels)) / len(levels)
         few_zones = len(self.classes_) <= MOST_KERNEL_ZONES
         offers = {
             "lda": (LDA(), heard >= DENSE),
@@ -120,7 +130,7 @@ class AutoClassifier(Classifier):
             if (name in self.members if self.members else suits)
         }
 
-    def _with_unlabelled(self, trial: _Trial, judge: Any, times: Floats, devices: Ints) -> _Trial:
+    def _with_unlabelled(self, trial: Trial, judge: Any, times: Floats, devices: Ints) -> Trial:
         """The trial that also teaches unlabelled scans, unless held-out ones show that it harms."""
         levels, labels = trial.levels, trial.labels
         known = labels != UNLABELLED
@@ -132,7 +142,7 @@ class AutoClassifier(Classifier):
             filled[rows] = graph.spread(shown[rows])
             return filled
 
-        richer = _Trial(levels, labels, trial.folds, spread)
+        richer = Trial(levels, labels, trial.folds, spread)
         without, with_them = trial.error(judge), richer.error(judge)
         harms = clearly_less(without, with_them, len(trial.truth))
         used = 0 if harms else np.sum(richer.lessons != labels)
@@ -142,58 +152,21 @@ class AutoClassifier(Classifier):
         self.summary_.append(line)
         return trial if harms else richer
 
-    def _choose(self, candidates: dict[str, Any], trial: _Trial) -> list[Any]:
-        chosen, self.power_ = list(candidates), 1.0
+    def _choose(self, candidates: dict[str, Any], trial: Trial, heard: float) -> list[Any]:
+        share = heard / (heard + EVEN_AT)
+        weights = {"lda": share, "mixture": share, "kernel": 1 - share}
+        answers = {name: trial.answers(candidate) for name, candidate in candidates.items()}
+        chosen = worth_blending(answers, weights, trial.truth) if trial.folds else list(candidates)
+        self.weights_ = [weights[name] / sum(weights[n] for n in chosen) for name in chosen]
+        blended = average([answers[name] for name in chosen], self.weights_)
+        self.power_ = best_power(blended, trial.truth) if self.calibrate and trial.folds else 1.0
         self.held_out_ = np.full((len(trial.labels), len(self.classes_)), np.nan)
+        self.held_out_[trial.held] = tempered(blended, self.power_)
+
         if trial.folds:
-            answers = {name: trial.answers(candidate) for name, candidate in candidates.items()}
-            chosen = worth_blending(answers, trial.truth)
-            average = np.mean([answers[name] for name in chosen], axis=0)
-            if self.calibrate:
-                self.power_ = best_power(average, trial.truth)
-            self.held_out_[trial.held] = tempered(average, self.power_)
             scores = (f"{name} {1 - error_of(answers[name], trial.truth):.1%}" for name in answers)
             self.summary_.append(f"tried on held-out scans: {', '.join(scores)}")
-        blend = "the average of " if len(chosen) > 1 else ""
-        self.summary_.append(f"chose {blend}{' and '.join(chosen)}")
+        parts = [f"{name} ({part:.0%})" for name, part in zip(chosen, self.weights_, strict=True)]
+        choice = f"a blend of {' and '.join(parts)}" if len(chosen) > 1 else chosen[0]
+        self.summary_.append(f"chose {choice}, for scans that hear {heard:.0f} channels on average")
         return [candidates[name] for name in chosen]
-
-
-class _Trial:
-    """A survey, its folds, and the labels to teach: its own, or those that `spread` fills in."""
-
-    def __init__(
-        self,
-        levels: Floats,
-        labels: Ints,
-        folds: list[Fold],
-        spread: Callable[[Ints], Ints] = lambda labels: labels,
-    ) -> None:
-        self.levels, self.labels, self.lessons = levels, labels, spread(labels)
-        self.folds = [fold for fold in folds if (labels[fold[0]] != UNLABELLED).any()]
-        self.held = np.concatenate([np.empty(0, np.intp), *(test for _, test in self.folds)])
-        self.truth = labels[self.held]
-        self._fold_lessons = []
-        for train, test in self.folds:
-            shown = np.full_like(labels, UNLABELLED)
-            shown[train] = labels[train]
-            lessons = spread(shown)
-            lessons[test] = UNLABELLED
-            self._fold_lessons.append(lessons)
-
-    def taught(self, lessons: Ints | None = None) -> tuple[Floats, Ints]:
-        lessons = self.lessons if lessons is None else lessons
-        rows = lessons != UNLABELLED if UNLABELLED in lessons else slice(None)
-        return self.levels[rows], lessons[rows]
-
-    def answers(self, classifier: Any) -> Floats:
-        """Probabilities for the rows in `held`, each from a copy that did not see its fold."""
-        parts = []
-        for (_, test), lessons in zip(self.folds, self._fold_lessons, strict=True):
-            fitted = unfitted(classifier).fit(*self.taught(lessons))
-            parts.append(np.zeros((len(test), self.labels.max() + 1)))
-            parts[-1][:, fitted.classes_] = fitted.predict_proba(self.levels[test])
-        return np.concatenate(parts)
-
-    def error(self, classifier: Any) -> float:
-        return error_of(self.answers(classifier), self.truth) if self.folds else 0.0

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection, Iterable
+
 import numpy as np
 
 from gsmloc_core import Floats, Ints
@@ -41,7 +43,17 @@ def clearly_less(error: float, other: float, scans: int) -> bool:
     return bool(error < min(CLEAR_RATIO * other, other - max(CLEAR_MARGIN, luck)))
 
 
-def worth_blending(answers: dict[str, Floats], labels: Ints) -> list[str]:
+def average(answers: Iterable[Floats], weights: Collection[float]) -> Floats:
+    total = sum(weights)
+    first, *others = (
+        part * (weight / total) for part, weight in zip(answers, weights, strict=True)
+    )
+    return sum(others, first)
+
+
+def worth_blending(
+    answers: dict[str, Floats], weights: dict[str, float], labels: Ints
+) -> list[str]:
     """All the names, but for those whose answers clearly spoil the average.
 
     A survey seldom spans the receivers and months that a model will meet, so a narrow lead on it
@@ -49,7 +61,8 @@ def worth_blending(answers: dict[str, Floats], labels: Ints) -> list[str]:
     """
 
     def error_without(*left_out: str) -> float:
-        return error_of(np.sum([answers[n] for n in kept if n not in left_out], axis=0), labels)
+        rest = [name for name in kept if name not in left_out]
+        return error_of(average([answers[n] for n in rest], [weights[n] for n in rest]), labels)
 
     kept = list(answers)
     while len(kept) > 1:

@@ -16,6 +16,8 @@ from gsmloc_classifiers.sampling import clusters_of, rows_by_label
 from gsmloc_core import Flags, Floats, Ints, above_floor, floor_of
 
 SPOTS = 400
+SPARSE = 50
+"""Channels heard in a scan. With more, spots differ less and fewer of them will do."""
 CHECKED_SCANS = 2000
 MOST_REJECTED = 0.005
 """The share of the survey's own scans. A noisier site gets a lower limit."""
@@ -34,10 +36,13 @@ class Familiarity(Maskable):
         self.floor_ = floor_of(levels)
         raised = above_floor(levels, self.floor_)
         # Most scans resemble a whole zone, which spares the comparison with every spot.
-        self.places_ = [
-            np.stack([raised[rows].mean(axis=0) for rows in groups], axis=1).astype(np.float64)
-            for groups in (rows_by_label(y), clusters_of(raised, y, SPOTS))
-        ]
+        heard = int(np.count_nonzero(raised)) // len(raised)
+        count = SPOTS * SPARSE // max(heard, SPARSE)
+        zones, spots = (
+            np.stack([raised[rows].mean(axis=0) for rows in groups], axis=1)
+            for groups in (rows_by_label(y), clusters_of(raised, y, count))
+        )
+        self.places_: list[Floats] = [zones.astype(np.float64), spots.astype(np.float32)]
         self.moments_ = [_moments(places) for places in self.places_]
         self.width_ = levels.shape[1] + FLOOR_CHANNELS
         checked = raised[:: len(raised) // CHECKED_SCANS + 1].astype(np.float64)
@@ -80,4 +85,6 @@ class Familiarity(Maskable):
 
 
 def _moments(places: Floats) -> Floats:
-    return np.array([places.sum(axis=0), (places * places).sum(axis=0)])
+    """The sum, and the sum of squares, of each place's levels."""
+    moments: Floats = np.sum([places, places * places], axis=1, dtype=np.float64)
+    return moments

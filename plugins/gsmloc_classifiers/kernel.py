@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import dataclass
 from typing import Annotated, Any, Self
 
@@ -10,12 +11,12 @@ from msgspec import Meta
 
 from gsmloc_classifiers.base import Maskable, in_chunks
 from gsmloc_classifiers.logistic import fit_logistic
-from gsmloc_classifiers.sampling import fair_order, perturbed
+from gsmloc_classifiers.sampling import MOST_DROPPED, fair_order, perturbed
 from gsmloc_core import Classifier, Floats, Ints, above_floor, floor_of, softmax
 
 POWER = 2.5
 """Levels above the floor are raised to it: strong channels are the steady ones."""
-LEVELLING = 0.4
+LEVELLING = 0.5
 """The share of a scan's strength, taken from its strongest channel, that is put down to gain."""
 USUAL_PEAK = 40.0
 """dB above the floor."""
@@ -26,9 +27,11 @@ LESSONS_A_CENTRE = 12
 REAL_SHARE = 0.25
 
 KEPT_SCANS = 2400
-REFIT_CENTRES = 240
+REFIT_CENTRES = 400
+REMEMBERED_MASKS = 16
 TOLERATED_LOSS = 0.1
-"""The share of the signal that can be masked before the weights have to be fitted again."""
+"""The share of what a scan hears that can be masked before the weights are fitted again."""
+ENOUGH_LEFT = 6
 
 
 @dataclass(eq=False)
@@ -48,46 +51,65 @@ class KernelClassifier(Maskable, Classifier):
         self.log_priors_ = np.log(counts / len(labels))
         count = max(self.centres, len(counts))
         order = fair_order(labels, np.random.default_rng(0))[: LESSONS_A_CENTRE * count]
-        self._learn(levels[order], labels[order], count)
+        count = min(count, LESSONS_A_CENTRE * len(order) if self.augment else len(order))
+        lessons, taught = self._lessons(levels[order], labels[order], count)
+        self.centres_ = np.ascontiguousarray(self._features(lessons[:count]).T)
+        self.sizes_ = self.centres_.sum(axis=0)
+        self._learn(lessons, taught, self.centres_)
+
         kept = order[: max(KEPT_SCANS, len(counts))]
         self.scans_, self.labels_ = levels[kept].clip(-1e4, 1e4).astype(np.float16), labels[kept]
-        self.signal_ = self.centres_.sum(axis=1, dtype=np.float64)
+        self.hearings_ = np.mean(~np.isnan(self.scans_), axis=0)
+        self.relearned_: dict[tuple[int, ...], Self] = {}
         return self
 
     def predict_proba(self, X: Any) -> Floats:
         return in_chunks(self._probabilities, self.levels_for_use(X))
 
     def refit(self, columns: Ints, X: Floats, y: Ints) -> Self:
-        """A model over `columns` (-1 for a new channel) that has also learned these scans."""
+        """A model over `columns`. It ignores new channels (-1), and learns nothing from `X`."""
         masked = self._masked(columns)
-        other = self._over(columns)
-        if self.signal_[masked].sum() <= TOLERATED_LOSS * self.signal_.sum():
-            other.sizes_ = self.sizes_ - self.centres_[masked].sum(axis=0)
-            return other
-        levels = self.scans_.astype(np.float32)
-        levels[:, masked] = np.nan
-        other._learn(levels, self.labels_, max(REFIT_CENTRES, len(self.classes_)))
+        lost, left = self.hearings_[masked].sum(), np.delete(self.hearings_, masked).sum()
+        # The perturbed copies taught it to do without some channels, if it hears enough others.
+        tolerated = MOST_DROPPED if self.augment and left >= ENOUGH_LEFT else TOLERATED_LOSS
+        model = self._without(masked) if lost > tolerated * (lost + left) else self
+        return model._over(columns)
+
+    def _without(self, masked: Ints) -> Self:
+        """A smaller model fitted without these channels. Devices that mask the same share it."""
+        key = tuple(masked.tolist())
+        other = self.relearned_.pop(key, None)
+        if other is None:
+            other = copy(self)
+            other.relearned_ = {}
+            other.centres_ = self.centres_[:, : max(REFIT_CENTRES, len(self.classes_))]
+            centres, levels = other.centres_.copy(), self.scans_.astype(np.float32)
+            centres[masked], levels[:, masked] = 0, np.nan
+            other.sizes_ = centres.sum(axis=0)
+            other._learn(*self._lessons(levels, self.labels_, len(other.sizes_)), centres)
+        self.relearned_ = dict([*self.relearned_.items(), (key, other)][-REMEMBERED_MASKS:])
         return other
 
-    def _learn(self, levels: Floats, labels: Ints, count: int) -> None:
-        """The first `count` scans become the centres. Their order must be a fair one."""
-        count = min(count, LESSONS_A_CENTRE * len(labels) if self.augment else len(labels))
-        if self.augment:
-            rows = np.resize(np.arange(len(labels)), LESSONS_A_CENTRE * count)
-            real = min(int(REAL_SHARE * len(rows)), len(labels))
-            copies = perturbed(levels[rows[real:]], np.random.default_rng(0))
-            levels, labels = np.concatenate([levels[:real], copies]), labels[rows]
-        centres = self._features(levels[:count])
-        self.centres_, self.sizes_ = np.ascontiguousarray(centres.T), centres.sum(axis=1)
-        similarities = in_chunks(self._similarities, levels)
-        penalty = PENALTY * (similarities[:count] + 0.01 * np.eye(count, dtype=np.float32))
+    def _lessons(self, levels: Floats, labels: Ints, centres: int) -> tuple[Floats, Ints]:
+        """The scans to fit for so many centres: the first few as they are, then perturbed ones."""
+        if not self.augment:
+            return levels, labels
+        rows = np.resize(np.arange(len(labels)), LESSONS_A_CENTRE * centres)
+        real = min(int(REAL_SHARE * len(rows)), len(labels))
+        copies = perturbed(levels[rows[real:]], np.random.default_rng(0))
+        return np.concatenate([levels[:real], copies]), labels[rows]
+
+    def _learn(self, levels: Floats, labels: Ints, centres: Floats) -> None:
+        similarities = in_chunks(lambda chunk: self._similarities(self._features(chunk)), levels)
+        among_centres = self._similarities(np.ascontiguousarray(centres.T))
+        penalty = PENALTY * (among_centres + 0.01 * np.eye(len(self.sizes_), dtype=np.float32))
         weights, bias = fit_logistic(similarities, labels, penalty)
         # Double precision, so that the size of a block cannot tip an answer.
         self.weights_, self.bias_ = weights.astype(np.float64), bias + self.log_priors_
 
     def _probabilities(self, levels: Floats) -> Floats:
-        similarities = self._similarities(self._as_surveyed(levels, len(self.centres_)))
-        return softmax(similarities @ self.weights_ + self.bias_)
+        features = self._features(self._as_surveyed(levels, len(self.centres_)))
+        return softmax(self._similarities(features) @ self.weights_ + self.bias_)
 
     def _features(self, levels: Floats) -> Floats:
         peaks = np.fmax.reduce(levels, axis=1, keepdims=True) - self.floor_
@@ -95,9 +117,8 @@ class KernelClassifier(Maskable, Classifier):
         features: Floats = raised.astype(np.float32, copy=False) / np.float32(USUAL_PEAK)
         return np.power(features, POWER, out=features, where=features > 0)
 
-    def _similarities(self, levels: Floats) -> Floats:
+    def _similarities(self, features: Floats) -> Floats:
         """Only the channels that a scan heard take any work."""
-        features = self._features(levels)
         shared = np.empty((len(features), len(self.sizes_)), dtype=np.float32)
         for scan, row in zip(features, shared, strict=True):
             heard = scan.nonzero()[0]

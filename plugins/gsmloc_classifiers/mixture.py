@@ -17,24 +17,25 @@ from gsmloc_classifiers.base import Maskable, in_chunks
 from gsmloc_classifiers.sampling import GAIN_SPREAD, clusters_of
 from gsmloc_core import Classifier, Floats, Ints, above_floor, floor_of, softmax
 
-SPREAD = 4.7
+SPREAD = 4.3
 """dB by which a level strays from its spot's mean. A survey's own spread is far too small."""
-HEARD_AGAIN = 0.6
+HEARD_AGAIN = 0.5
 """The chance that another receiver, on another day, hears what the survey always heard."""
-HEARD_ELSEWHERE = 0.08
+HEARD_ELSEWHERE = 0.04
 """The same for a channel that the survey always heard, but at other spots."""
 HEARD_ANYWAY = 0.02
 WEAK_SCANS = 0.7
 """A rarely heard channel is probably weak: its mean is drawn that way as if by so many scans."""
-SHARPNESS = 1.4
+SHARPNESS = 1.3
 """Channels are not independent: n of them count as this many times the square root of n."""
+RECENT_SPOTS = 64
 
 
 @dataclass(eq=False)
 class MixtureClassifier(Maskable, Classifier):
     """`spots` is about how many the zones have between them."""
 
-    spots: Annotated[int, Meta(ge=1, le=20_000)] = 400
+    spots: Annotated[int, Meta(ge=1, le=20_000)] = 800
 
     def fit(self, X: Any, y: Any) -> Self:
         levels = self.levels_for_fit(X)
@@ -54,21 +55,41 @@ class MixtureClassifier(Maskable, Classifier):
         self.sharpness_ = SHARPNESS / float(np.sqrt(max(anywhere.sum(), 1)))
         self.bias_ = np.log(sizes) + self.sharpness_ * _silence(self.odds_)
         self.starts_ = np.unique(labels[[rows[0] for rows in clusters]], return_index=True)[1]
+        self.recent_: MixtureClassifier | None = None
         return self
 
     def predict_proba(self, X: Any) -> Floats:
         return in_chunks(self._probabilities, self.levels_for_use(X))
 
     def refit(self, columns: Ints, X: Floats, y: Ints) -> Self:
-        """A model over `columns` (-1 for a new channel) that has also learned these scans."""
+        """A model over `columns` that has learned the new ones (-1) from these scans.
+
+        The scans get a small mixture of their own. Their labels are guesses, which mostly repeat
+        the survey's errors, so it has a say only on scans that hear more new channels than old.
+        """
         other = self._over(columns)
         other.bias_ = self.bias_ - self.sharpness_ * _silence(self.odds_[self._masked(columns)])
+        if (columns < 0).any() and len(np.unique(y)) > 1:
+            labels = np.searchsorted(self.classes_, y)
+            other.recent_ = MixtureClassifier(RECENT_SPOTS).fit(X, labels)
         return other
 
     def _probabilities(self, levels: Floats) -> Floats:
-        return np.add.reduceat(self._at_spots(levels), self.starts_, axis=1)
+        scores = self.sharpness_ * self._fit_at_spots(levels) + self.bias_
+        probabilities = np.add.reduceat(softmax(scores), self.starts_, axis=1)
+        if self.recent_ and self.columns_ is not None:
+            heard = ~np.isnan(levels)
+            say = 2 * heard[:, self.columns_ < 0].sum(axis=1) / heard.sum(axis=1).clip(min=1) - 1
+            if len(rows := np.flatnonzero(say > 0)):
+                # Only among the zones that it knows, or they would grow at the others' expense.
+                cells = np.ix_(rows, self.recent_.classes_)
+                first = probabilities[cells]
+                second = self.recent_._probabilities(levels[rows]) * first.sum(axis=1)[:, None]
+                probabilities[cells] = first + say[rows, None] * (second - first)
+        return probabilities
 
-    def _at_spots(self, levels: Floats) -> Floats:
+    def _fit_at_spots(self, levels: Floats) -> Floats:
+        """Log likelihoods, but for the chance of silence, which is in the bias."""
         levels = self._as_surveyed(levels, len(self.means_))
         used = np.flatnonzero(~np.isnan(levels).all(axis=0))
         # Double precision, so that the size of a block cannot tip an answer.
@@ -79,9 +100,9 @@ class MixtureClassifier(Maskable, Classifier):
         heard = 1.0 - silent
         excess = raised.sum(axis=1, keepdims=True) - heard @ means
         gain = excess**2 / (heard.sum(axis=1, keepdims=True) + (SPREAD / GAIN_SPREAD) ** 2)
-        fit = heard @ (self.odds_[used] - means**2 / (2 * SPREAD**2))
+        fit: Floats = heard @ (self.odds_[used] - means**2 / (2 * SPREAD**2))
         fit += (raised @ means + gain / 2) / SPREAD**2
-        return softmax(self.sharpness_ * fit + self.bias_)
+        return fit
 
 
 def _weak_levels(sums: Floats, hearings: Ints) -> Floats:

@@ -1,0 +1,51 @@
+"""Trying classifiers on the parts of a survey that they have not seen."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gsmloc_classifiers.blending import error_of
+from gsmloc_core import UNLABELLED, Floats, Fold, Ints, unfitted
+
+
+class Trial:
+    """A survey, its folds, and the labels to teach: its own, or those that `spread` fills in."""
+
+    def __init__(
+        self,
+        levels: Floats,
+        labels: Ints,
+        folds: list[Fold],
+        spread: Callable[[Ints], Ints] = lambda labels: labels,
+    ) -> None:
+        self.levels, self.labels, self.lessons = levels, labels, spread(labels)
+        self.folds = [fold for fold in folds if (labels[fold[0]] != UNLABELLED).any()]
+        self.held = np.concatenate([np.empty(0, np.intp), *(test for _, test in self.folds)])
+        self.truth = labels[self.held]
+        self._fold_lessons = []
+        for train, test in self.folds:
+            shown = np.full_like(labels, UNLABELLED)
+            shown[train] = labels[train]
+            lessons = spread(shown)
+            lessons[test] = UNLABELLED
+            self._fold_lessons.append(lessons)
+
+    def taught(self, lessons: Ints | None = None) -> tuple[Floats, Ints]:
+        lessons = self.lessons if lessons is None else lessons
+        rows = lessons != UNLABELLED if UNLABELLED in lessons else slice(None)
+        return self.levels[rows], lessons[rows]
+
+    def answers(self, classifier: Any) -> Floats:
+        """Probabilities for the rows in `held`, each from a copy that did not see its fold."""
+        parts = [np.empty((0, self.labels.max() + 1))]
+        for (_, test), lessons in zip(self.folds, self._fold_lessons, strict=True):
+            fitted = unfitted(classifier).fit(*self.taught(lessons))
+            parts.append(np.zeros((len(test), self.labels.max() + 1)))
+            parts[-1][:, fitted.classes_] = fitted.predict_proba(self.levels[test])
+        return np.concatenate(parts)
+
+    def error(self, classifier: Any) -> float:
+        return error_of(self.answers(classifier), self.truth) if self.folds else 0.0
