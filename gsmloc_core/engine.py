@@ -174,7 +174,8 @@ class Engine:
             scans, none = ScanTable.concat(()), np.empty((0, len(self.graph)))
             nothing = Tracked(np.empty(0, dtype=np.intp), none)
             return self._estimates(nothing, none, scans.times, scans.devices)
-        return Estimates.concat(blocks).take(np.argsort(np.concatenate(rows)))
+        joined = Estimates.concat(blocks)
+        return joined if len(rows) == 1 else joined.take(np.argsort(np.concatenate(rows)))
 
     def _finite(self, elapsed: Floats) -> Floats:
         return np.where(elapsed == FRESH, self.model.calibration.period, elapsed)

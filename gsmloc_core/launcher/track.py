@@ -102,17 +102,15 @@ class _View:
         self.unknown += int((estimates.answers == core.UNKNOWN).sum())
         if not (print_changes or sys.stderr.isatty()):
             return
+        changes = []
         for estimate in estimates:
             before = self._latest.get(estimate.device)
-            if print_changes and (before is None or before.zone != estimate.zone):
-                parts = (
-                    core.format_time(estimate.time),
-                    estimate.device,
-                    estimate.zone or "unknown",
-                )
-                # Through the live view, which keeps these lines above itself.
-                print("  ".join(filter(None, parts)), file=sys.stderr)
+            if before is None or before.zone != estimate.zone:
+                when, zone = core.format_time(estimate.time), estimate.zone or "unknown"
+                changes.append("  ".join(filter(None, (when, estimate.device, zone))))
             self._latest[estimate.device] = estimate
+        if print_changes and changes:
+            say("\n".join(changes))  # the live view keeps these lines above itself
 
     def draw(self) -> Text:
         from rich.text import Text
