@@ -122,7 +122,7 @@ def _fit_curve(
     def loss(offset: float, sharpness: float, tilt: float) -> float:
         right = _curve(offset, sharpness, shares**tilt, sample)[np.arange(len(rows)), truth]
         # A few visits can all be right, or all wrong, by luck: then stay near the classifier.
-        caution = 0.1 * np.log(sharpness) ** 2 / visits
+        caution = 0.1 * (np.log(sharpness) ** 2 + (tilt + BALANCE / 2) ** 2) / visits
         return float(caution - np.average(np.log(right + 1e-4), weights=importance))
 
     def best_for(offset: float) -> tuple[float, float, float]:

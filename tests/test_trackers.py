@@ -67,17 +67,17 @@ class Given(BaseHMM):
         return X
 
 
-def assert_agrees(tracker, oracle, probabilities, observations):
+def assert_agrees(tracker, oracle, probabilities, observations, in_hindsight):
     elapsed = np.full(len(probabilities), 0.3)
 
-    def expected(end):
-        return oracle.predict_proba(observations[:end]).reshape(end, -1, 4).sum(axis=1)
+    def expected(rows):
+        return oracle.predict_proba(rows).reshape(len(rows), -1, 4).sum(axis=1)
 
     smoothed = tracker.smooth(probabilities, elapsed).beliefs
-    np.testing.assert_allclose(smoothed, expected(len(elapsed)), atol=1e-8)
+    np.testing.assert_allclose(smoothed, expected(in_hindsight), atol=1e-8)
     beliefs = tracker.follow(None, probabilities, elapsed).beliefs
     for end in range(1, len(beliefs), 7):
-        np.testing.assert_allclose(beliefs[end - 1], expected(end)[-1], atol=1e-8)
+        np.testing.assert_allclose(beliefs[end - 1], expected(observations[:end])[-1], atol=1e-8)
 
 
 def test_bayes_on_a_worked_example():
@@ -98,7 +98,9 @@ def test_bayes_agrees_with_hmmlearn(monkeypatch, dense_states):
     oracle.transmat_ = moves / moves.sum(axis=1, keepdims=True)
     oracle.startprob_ = oracle.transmat_.mean(axis=0)
     oracle.emissionprob_ = np.vstack([(CONFUSION + 1) / 100, np.full(3, 1 / 3)])
-    assert_agrees(ready(BayesFilter(), CORRIDOR), oracle, np.eye(3)[said], said[:, None])
+    assert_agrees(
+        ready(BayesFilter(), CORRIDOR), oracle, np.eye(3)[said], said[:, None], said[:, None]
+    )
 
 
 @pytest.mark.parametrize("dense_states", [0, 128])
@@ -111,14 +113,21 @@ def test_hmm_agrees_with_hmmlearn(monkeypatch, dense_states):
     monkeypatch.setattr(motion, "DENSE_STATES", dense_states)
     monkeypatch.setattr(hmm, "MEMORY", np.inf)
 
+    def repeats(scans):
+        recent = lfilter([0, 1 - echo.DECAY], [1, -echo.DECAY], scans, axis=0)
+        return (recent * scans).sum(axis=1, keepdims=True)
+
+    def likelihoods(echoes):
+        rooms = 0.45 * (probabilities + hmm.DOUBT / 3) + 0.55 * echoes
+        return np.tile(np.column_stack([rooms, hmm.PASSAGE_LIKELIHOOD * rooms.mean(axis=1)]), 2)
+
     probabilities = np.random.default_rng(0).dirichlet([0.5] * 3, 100)
-    recent = lfilter([0, 1 - echo.DECAY], [1, -echo.DECAY], probabilities, axis=0)
-    repeats = (recent * probabilities).sum(axis=1, keepdims=True)
-    rooms = 0.45 * (probabilities + hmm.DOUBT / 3) + 0.55 * repeats
-    likelihoods = np.column_stack([rooms, hmm.PASSAGE_LIKELIHOOD * rooms.mean(axis=1)])
+    past, future = repeats(probabilities), repeats(probabilities[::-1])[::-1]
     calibration = replace(CALIBRATION, offset=0.0, persistence=0.55)
     tracker = ready(HiddenMarkov(stay=40, escape=0.003), CORRIDOR, calibration=calibration)
-    assert_agrees(tracker, oracle, probabilities, np.tile(likelihoods, 2))
+    assert_agrees(
+        tracker, oracle, probabilities, likelihoods(past), likelihoods(np.minimum(past, future))
+    )
 
 
 @pytest.mark.parametrize("rung", [0, 20, 40])
@@ -213,6 +222,13 @@ def test_repeating_a_weak_vote_does_not_add_up_to_a_strong_one():
         return letters(follow(tracker, scans)).index("b") - 20
 
     assert scans_to_switch(0.6) > 1.3 * scans_to_switch(0.3)
+
+
+@pytest.mark.parametrize("persistence", [0, 0.5, 1])
+def test_smoothing_dates_clear_moves_exactly(persistence):
+    text = "".join(room * 30 for room in "abcba")
+    tracker = ready(HiddenMarkov(), LINE, calibration=replace(CALIBRATION, persistence=persistence))
+    assert letters(tracker.smooth(votes(text, 0.99), np.full(len(text), 0.3))) == text
 
 
 def test_the_margin_stops_flicker_at_a_doorway():

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import isnan
 from typing import NamedTuple
@@ -13,7 +12,7 @@ from gsmloc_core import Calibration, Floats, InputError, Tracked, Tracker, ZoneG
 from gsmloc_trackers.echo import next_mean, running_means
 from gsmloc_trackers.motion import INTERVALS, Motion, rung_of
 from gsmloc_trackers.passages import resemblance
-from gsmloc_trackers.recursion import FAINTEST, Step, forward, forward_backward, likeliest
+from gsmloc_trackers.recursion import FAINTEST, forward, forward_backward, likeliest
 
 PASSAGE_STAY = 3.0
 """Seconds in a zone that the classifier does not know, which is usually a corridor."""
@@ -73,18 +72,13 @@ class HiddenMarkov(Tracker):
     def follow(self, state: State | None, probabilities: Floats, elapsed: Floats) -> Tracked:
         if state and len(elapsed) == 1 and not isnan(probabilities.item(0)):
             return self._follow_one(state, probabilities, elapsed.item(0))
-        return self._run(state, probabilities, elapsed, forward, self._margins)
+        return self._run(state, probabilities, elapsed, hindsight=False)
 
     def smooth(self, probabilities: Floats, elapsed: Floats) -> Tracked:
-        return self._run(None, probabilities, elapsed, forward_backward, [1.0] * len(INTERVALS))
+        return self._run(None, probabilities, elapsed, hindsight=True)
 
     def _run(
-        self,
-        state: State | None,
-        probabilities: Floats,
-        elapsed: Floats,
-        recursion: Callable[[Floats, Sequence[Step], Floats], Floats],
-        margins: list[float],
+        self, state: State | None, probabilities: Floats, elapsed: Floats, hindsight: bool
     ) -> Tracked:
         halves, recent, answer = state or self._fresh
         rungs = list(map(rung_of, elapsed.tolist()))
@@ -93,15 +87,22 @@ class HiddenMarkov(Tracker):
         calibrated = self._calibrate(probabilities)
         means = running_means(recent, calibrated)
         echo = np.vecdot(means[:-1], calibrated) * self._echo_odds[rungs]
+        if hindsight:
+            # The last scan before a move is news too, or every move would be dated too early.
+            later = running_means(recent, calibrated[::-1])[-2::-1]
+            odds = np.append(self._echo_odds[rungs[1:]], 0)
+            echo = np.minimum(echo, np.vecdot(later, calibrated) * odds)
         likelihoods = self._likelihoods(calibrated, echo[:, None])
         # An unknown scan's NaNs become equal likelihoods, which leave the belief to the moves.
         np.fmax(likelihoods, FAINTEST, out=likelihoods)
+        recursion = forward_backward if hindsight else forward
         halves = recursion(halves, [self._motion[rung] for rung in rungs], likelihoods)
         beliefs = halves[:, : self._zones] + halves[:, self._zones :]
 
         answers, confidences = [], []
         for scan, (best, rung) in enumerate(zip(likeliest(beliefs), rungs, strict=True)):
-            answer, confidence = _decide(beliefs, calibrated, scan, best, answer, margins[rung])
+            margin = 1.0 if hindsight else self._margins[rung]
+            answer, confidence = _decide(beliefs, calibrated, scan, best, answer, margin)
             answers.append(answer)
             confidences.append(confidence)
         state = State(halves[-1].copy(), means[-1].copy(), answer)
