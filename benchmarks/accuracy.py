@@ -19,11 +19,21 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 from joblib import Parallel, delayed, parallel_config
 from sklearn.exceptions import ConvergenceWarning
 
-from accuracy_tables import ABLATIONS, FILTERED, PRESETS, Results, tables
+from accuracy_tables import (
+    ALONE,
+    CLASSIFIERS,
+    FILTERED,
+    NO_TRACKER,
+    PRESETS,
+    STAGES,
+    Results,
+    tables,
+)
 from peers import PEERS, held_out_answers, paper_filter, read_recording
 from tasks import Score, Task
 
@@ -34,11 +44,13 @@ def run_peer(task: Task, name: str) -> dict[str, Score]:
     """Score a peer; on a walk, both alone and behind the 2015 paper's filter."""
     survey = read_recording(task.train).labelled()
     levels = read_recording(task.test, survey.channels).levels
+    # Balanced forests fail on zone names such as "01", so the peers see numbers.
+    names, labels = np.unique(survey.zones, return_inverse=True)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        answers = PEERS[name]().fit(survey.levels, survey.zones).predict(levels)
+        answers = names[PEERS[name]().fit(survey.levels, labels).predict(levels)]
         scores = {name: task.score(answers)}
         if task.is_walk:
-            held_out = held_out_answers(PEERS[name], survey)
+            held_out = names[held_out_answers(PEERS[name], survey.levels, labels)]
             filtered = paper_filter(answers, survey.zones, held_out, task.edges)
             scores[name + FILTERED] = task.score(filtered)
     return scores
@@ -56,20 +68,20 @@ def recall_peer(task: Task, name: str, cache: Path) -> dict[str, Score]:
 
 def run_preset(task: Task, preset: str, ablation: bool) -> dict[str, Score]:
     """Score a preset through the launcher, which never sees the test file's zones."""
-    variants = {preset: [] if task.is_walk else ["--tracker", "none"]}
+    variants = {preset: () if task.is_walk else NO_TRACKER}
+    classifiers = {}
     if ablation and preset == "auto":
+        classifiers = CLASSIFIERS
         variants |= {
             name: options
-            for name, options in ABLATIONS.items()
-            if task.is_walk or options[:2] == ["--tracker", "none"]
+            for name, options in STAGES.items()
+            if task.is_walk or options[:2] == NO_TRACKER
         }
     with tempfile.TemporaryDirectory() as scratch:
         site, test, output = (Path(scratch, name) for name in ("site", "test.csv", "out.csv"))
         site.mkdir()
         shutil.copyfile(task.folder / "site.yaml", site / "site.yaml")
         read_text(task.test).drop(columns="zone").to_csv(test, index=False)
-        gsmloc("import", site, task.train)
-        gsmloc("train", site, "--preset", preset)
 
         def track(options: Sequence[str]) -> Score:
             gsmloc("track", site, test, "--output", output, *options)
@@ -77,8 +89,14 @@ def run_preset(task: Task, preset: str, ablation: bool) -> dict[str, Score]:
             confidence = pd.to_numeric(answers["confidence"]).to_numpy()
             return task.score(answers["zone"].to_numpy(str), confidence)
 
-        scores = {options: track(options) for options in set(map(tuple, variants.values()))}
-    return {name: scores[tuple(options)] for name, options in variants.items()}
+        gsmloc("import", site, task.train)
+        gsmloc("train", site, "--preset", preset)
+        tracked = {options: track(options) for options in set(variants.values())}
+        scores = {name: tracked[options] for name, options in variants.items()}
+        for name, classifier in classifiers.items():
+            gsmloc("train", site, "--classifier", classifier)
+            scores[name] = track(STAGES[ALONE])
+    return scores
 
 
 def read_text(path: Path) -> pd.DataFrame:

@@ -12,13 +12,26 @@ Results = dict[Task, dict[str, Score]]
 
 PRESETS = ("tian2015", "oussar2011", "auto")
 FILTERED = " + filter"
-ABLATIONS = {  # options of `gsmloc track`
-    "classifier alone": ["--tracker", "none", "--adapter", "none"],
-    "with adapter": ["--tracker", "none"],
-    "with tracker": ["--adapter", "none"],
-    "with both": [],
-    "both, smoothed": ["--smooth"],
+NO_TRACKER = ("--tracker", "none")
+ALONE = "classifier alone"
+STAGES: dict[str, tuple[str, ...]] = {
+    ALONE: (*NO_TRACKER, "--adapter", "none"),
+    "with adapter": NO_TRACKER,
+    "with tracker": ("--adapter", "none"),
+    "with both": (),
+    "both, adapter only masks": ("--adapter", "selftrain?learn=false"),
+    "both, `bayes` for `hmm`": ("--tracker", "bayes"),
+    "both, smoothed": ("--smooth",),
 }
+"""Options of `gsmloc track` that switch parts of `auto` off or on."""
+CLASSIFIERS = {
+    "only `lda`": "auto?members=lda",
+    "only `mixture`": "auto?members=mixture",
+    "only `kernel`": "auto?members=kernel",
+    "no perturbed copies": "auto?augment=no",
+    "no unlabelled scans": "auto?unlabelled=no",
+}
+"""`auto`'s classifier with parts left out."""
 
 
 def tables(results: Results) -> dict[str, str]:
@@ -28,7 +41,8 @@ def tables(results: Results) -> dict[str, str]:
         part = {task: scores for task, scores in results.items() if task.is_simulated == simulated}
         blocks[f"{data} data"] = _comparison(part)
         blocks[f"{data} data by peer"] = _accuracies(part, _peer_columns())
-        blocks[f"{data} data by part"] = _accuracies(part, list(ABLATIONS))
+        blocks[f"{data} data by stage"] = _accuracies(part, list(STAGES))
+        blocks[f"{data} data by classifier"] = _accuracies(part, [ALONE, *CLASSIFIERS])
     blocks["Confidence"] = _confidence(results)
     return {title: block for title, block in blocks.items() if block}
 

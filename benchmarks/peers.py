@@ -164,16 +164,16 @@ PEERS: dict[str, Callable[[], Pipeline]] = {
 }
 
 
-def held_out_answers(peer: Callable[[], Pipeline], survey: Recording) -> Array:
+def held_out_answers(peer: Callable[[], Pipeline], levels: Array, zones: Array) -> Array:
     """Answer the earlier half of each zone's scans from the later half, and the reverse."""
-    late = np.zeros(len(survey.zones), bool)
-    for zone in np.unique(survey.zones):
-        rows = np.flatnonzero(survey.zones == zone)
+    late = np.zeros(len(zones), bool)
+    for zone in np.unique(zones):
+        rows = np.flatnonzero(zones == zone)
         late[rows[len(rows) // 2 :]] = True
-    answers = np.empty_like(survey.zones)
+    answers = np.empty_like(zones)
     for half in (late, ~late):
-        fitted = peer().fit(survey.levels[~half], survey.zones[~half])
-        answers[half] = fitted.predict(survey.levels[half])
+        fitted = peer().fit(levels[~half], zones[~half])
+        answers[half] = fitted.predict(levels[half])
     return answers
 
 
