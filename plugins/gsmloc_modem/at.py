@@ -20,7 +20,7 @@ LONGEST_SURVEY = 360.0
 RETRY = 1.0
 QUIET = 0.2
 
-_SURVEY_OUTPUT = re.compile(r"arfcn|network survey|mcc:|^\d+,-?\d+(,|$)", re.IGNORECASE)
+_SURVEY_OUTPUT = re.compile(r"arfcn|network survey|mcc:|^\d+,(-\d+$|\d+,-\d+,0\.)", re.IGNORECASE)
 
 log = logging.getLogger("gsmloc")
 
@@ -111,13 +111,14 @@ class Modem:
         start = time.monotonic()
         patience = patience or WAKE
         deadline, attempt = start + patience, 0
-        self._link.heard = False
+        self._link.heard = self._echoes = echoed = False
         while time.monotonic() < deadline:
             # A modem that was left with numeric result codes, or none, never says OK by itself.
             reply = Reply("ATQ0V1" if attempt % 4 == 3 else "AT")
             attempt += 1
             self._link.write(reply.command)
             self._collect(reply, time.monotonic() + RETRY)
+            echoed |= reply.echoed
             if any(map(_SURVEY_OUTPUT.search, reply.lines)):
                 deadline = min(time.monotonic() + patience, start + max(patience, LONGEST_SURVEY))
             if reply.finished:
@@ -126,7 +127,7 @@ class Modem:
                 with suppress(ScannerTimeoutError):
                     reply = self._exchange("AT", RETRY)
                     if reply.error is None:
-                        self._echoes = reply.echoed
+                        self._echoes = echoed or reply.echoed
                         return
         self._in_step = False
         raise ScannerTimeoutError(
@@ -154,8 +155,8 @@ class Modem:
         self._in_step, self._alive = False, True
         self._link.write(command)
         reply, start = Reply(command), time.monotonic()
-        if self._echoes and not self._link.stirs(start + min(timeout, QUICK)):
-            timeout = min(timeout, QUICK)
+        if self._echoes and not self._skip_to_echo(command, start + QUICK):
+            timeout = QUICK
         self._collect(reply, start + timeout, last)
         self._in_step = reply.finished
         if not reply.finished and not _has_line(reply, last):
@@ -164,6 +165,13 @@ class Modem:
                 f"{self._link.name} did not finish {command} in {timeout:g} s"
             )
         return reply
+
+    def _skip_to_echo(self, command: str, deadline: float) -> bool:
+        """Whatever precedes the echo belongs to an earlier command, even an OK."""
+        while (line := self._link.next_line(deadline)) is not None:
+            if line.endswith(command):
+                return True
+        return False
 
     def _collect(self, reply: Reply, deadline: float, last: str = "") -> None:
         while not reply.finished and (line := self._link.next_line(deadline)) is not None:

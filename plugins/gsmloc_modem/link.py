@@ -1,7 +1,6 @@
 """Lines of text over a port that can go away at any moment."""
 
-import codecs
-import io
+import re
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -31,9 +30,7 @@ class Link:
         self.heard = False
         """Set by any byte that arrives."""
         self._port = port
-        self._decoder = io.IncrementalNewlineDecoder(
-            codecs.getincrementaldecoder("latin-1")(), translate=True
-        )
+        self._after_cr = False
         self._lines: deque[str] = deque()
         self._rest = ""
 
@@ -51,13 +48,6 @@ class Link:
             self._receive()
         return self._lines.popleft() if self._lines else None
 
-    def stirs(self, deadline: float) -> bool:
-        """Whether anything at all arrives by the deadline."""
-        while time.monotonic() < deadline:
-            if self._receive():
-                return True
-        return False
-
     def drain(self, quiet: float, limit: float) -> None:
         """Discard input until there is none for `quiet` seconds, or for `limit` seconds at most."""
         start = latest = time.monotonic()
@@ -67,7 +57,6 @@ class Link:
             elif time.monotonic() - latest >= quiet:
                 break
         self._lines.clear()
-        self._decoder.reset()
         self._rest = ""
 
     def close(self) -> None:
@@ -79,13 +68,17 @@ class Link:
     def _receive(self) -> bool:
         with self._using() as port:
             data = port.read()
-        *lines, self._rest = (self._rest + self._decoder.decode(data)).split("\n")
+        if not data:
+            return False
+        # An echo ends in a lone CR, so a line cannot wait to see whether an LF follows.
+        text = data.decode("latin-1").removeprefix("\n" if self._after_cr else "")
+        self.heard, self._after_cr = True, data.endswith(b"\r")
+        *lines, self._rest = re.split(r"\r\n|\r|\n", self._rest + text)
         self._lines.extend(lines)
         if len(self._rest) > MAX_LINE:
             self._lines.append(self._rest)
             self._rest = ""
-        self.heard |= bool(data)
-        return bool(data)
+        return True
 
     @contextmanager
     def _using(self) -> Iterator[Port]:

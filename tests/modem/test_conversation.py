@@ -188,6 +188,12 @@ def test_a_bad_survey_is_repeated_and_none_of_it_is_used(plug, bad):
     assert take(plug(surveying(bad, ONE)).source, 1, timeout=1) == HEARD
 
 
+def test_a_late_ok_is_not_the_next_commands_reply(plug):
+    cell = "MCC:262, Arfcn:{}, RXLEV:30".format
+    replies = [(framed(cell(3)) + OK, 0.3, framed(cell(9)) + OK), framed(cell(3)) + OK]
+    assert take(plug(Scripted("u-blox", {"AT+COPS=5": replies})).source, 2) == HEARD * 2
+
+
 def test_only_a_whole_line_is_a_final_code(plug):
     lines = ['Operator:"OK",MCC:262,Rxlev:30,Arfcn:3', 'Operator:"ERROR",MCC:262,Rxlev:9,Arfcn:4']
     modem = Scripted("SIMCOM", {"AT+CNETSCAN": framed(*lines, "\xfe\x00OK")}, echo=False)
