@@ -3,18 +3,18 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 
-from gsmloc_core import InputError, Scan, text_lines
+from gsmloc_core import InputError, Scan, text_blocks
 from gsmloc_modem.carriers import ChannelNames
 from gsmloc_modem.dialect import Dialect
 from gsmloc_modem.errors import GarbledReplyError
 from gsmloc_modem.reply import Reply
 
-_ANY_BYTE = "iso-8859-15"
+_COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _TELLTALE = re.compile(
-    r"^\W{0,8}(Network survey started|[+^](CENG|QENG|SMONC):|Operator:\"|MCC:\d+, MNC:)",
-    re.MULTILINE,
+    r"\W{0,8}(Network survey started|[+^](CENG|QENG|SMONC):|Operator:\"|MCC:\d+, MNC:)"
 )
 
 log = logging.getLogger("gsmloc")
@@ -22,8 +22,9 @@ log = logging.getLogger("gsmloc")
 
 def is_transcript(path: Path) -> bool:
     with path.open("rb") as file:
-        # Without its zero bytes, UTF-16 reads as ASCII.
-        return bool(_TELLTALE.search(file.read(4096).replace(b"\0", b"").decode("ascii", "ignore")))
+        # Without its zero bytes, UTF-16 reads as UTF-8.
+        start = file.read(4096).replace(b"\0", b"").decode(errors="ignore")
+    return any(map(_TELLTALE.match, _as_sent(start)))
 
 
 def read_transcript(path: str, dialects: Iterable[Dialect]) -> Iterator[Scan]:
@@ -51,7 +52,7 @@ def read_transcript(path: str, dialects: Iterable[Dialect]) -> Iterator[Scan]:
 def _replies(path: str, opener: str) -> Iterator[list[str]]:
     opens = re.compile(opener or "(?!)").search
     reply, begun = Reply(), not opener
-    for line in text_lines(path, _ANY_BYTE):
+    for line in chain.from_iterable(map(_as_sent, text_blocks(path, errors="replace"))):
         if opens(line):
             if begun:
                 yield reply.lines
@@ -59,7 +60,7 @@ def _replies(path: str, opener: str) -> Iterator[list[str]]:
         if not begun:
             continue
         try:
-            reply.add(line.removesuffix("\n"))
+            reply.add(line)
         except GarbledReplyError as error:
             raise InputError(f"{path}: {error}; it is not a modem's log") from None
         if reply.finished and not opener:
@@ -68,3 +69,9 @@ def _replies(path: str, opener: str) -> Iterator[list[str]]:
             reply = Reply()
     if begun:
         yield reply.lines
+
+
+def _as_sent(text: str) -> list[str]:
+    """Lines without the colours and padding of a terminal, or the hard spaces of a web page."""
+    plain = _COLOUR.sub("", text).replace("\N{NO-BREAK SPACE}", " ")
+    return [line.strip() for line in plain.splitlines()]

@@ -199,6 +199,18 @@ def test_a_saved_log_in_utf_16_with_a_title_and_a_broken_survey(tmp_path, caplog
     assert "cut short" in caplog.text
 
 
+@pytest.mark.parametrize(
+    ("sent", "saved"),
+    [("\r\n", "  \n"), ("\r\n", "\r"), (" ", "\xa0"), ("\r\n", "\x1b[0m\n\x1b[1;32m")],
+    ids=["padded", "CR only", "hard spaces", "colours"],
+)
+def test_a_log_copied_from_a_terminal_or_a_web_page(tmp_path, sent, saved):
+    text = survey(LTE.replace("phyCellId", "phyCell\r\nId"), FULL).replace(sent, saved)
+    (path := tmp_path / "log.txt").write_bytes(text.encode())
+    with open_scanner(path) as scanner:
+        assert [scan.levels for scan in scanner] == [{"lte:300:41": -88, "gsm900:61": -64}]
+
+
 @pytest.mark.parametrize("text", ["", "time,zone\n1,a\n", "Network survey started\n3,-80\n"])
 def test_a_file_without_a_scan_is_refused(tmp_path, text):
     (path := tmp_path / "log").write_text(text)
