@@ -5,13 +5,14 @@ from __future__ import annotations
 import numpy as np
 
 from gsmloc_adapt.expectation import FULL_BAND, Expectation, Expected
-from gsmloc_core import Flags, Floats
+from gsmloc_core import Flags, Floats, Ints
 
 SAMPLE = 16
 """The most scans that `examine` is given at once; the constants below assume it."""
 
-EXCUSED = 1.0
-"""Nats of surprise at a silence that count for nothing: a spot may differ from its zone."""
+EXCUSED = 0.5
+"""Nats of surprise at a silence that count for nothing, since a spot may differ from its zone.
+It is twice that with few other channels heard."""
 DEAD = 24.0
 """Nats of unexcused silence that make a channel dead. Each hearing takes back half of it."""
 GRUDGE = 3
@@ -90,16 +91,17 @@ class Monitor:
         unsettled = self._weigh_shifts()
         # A dead channel still gives a weak reading now and then: noise, or a neighbour's spill.
         alive = heard & (errors > np.minimum(gains, 0)[:, None] - self.tolerance)
-        unsettled |= self._weigh_silences(expected.chance, ~heard & (witnesses > 0)[:, None], alive)
+        unsettled |= self._weigh_silences(expected.chance, heard, alive, witnesses[:, None])
         self.suspect = unsettled & ~self.changed
         carriers = self.expectation.carriers
         hopeless = 2 * np.count_nonzero(self.changed & carriers) > np.count_nonzero(carriers)
         return None if hopeless else expected
 
-    def _weigh_silences(self, chance: Floats, silent: Flags, alive: Flags) -> Flags:
-        if silent.any():
-            surprise = (-np.log(1 - chance) - EXCUSED).clip(min=0)
-            self._silence += (surprise * silent).sum(axis=0)
+    def _weigh_silences(self, chance: Floats, heard: Flags, alive: Flags, witnesses: Ints) -> Flags:
+        if not heard.all():
+            excused = np.where(witnesses > WITNESSES, EXCUSED, 2 * EXCUSED).astype(np.float32)
+            surprise = (-np.log(1 - chance) - excused).clip(min=0)
+            self._silence += (surprise * (~heard & (witnesses > 0))).sum(axis=0)
         self._silence = (self._silence - DEAD / 2 * alive.sum(axis=0)).clip(0, GRUDGE * DEAD)
         self.dead = self._silence > np.where(self.dead, 0, DEAD)
         unsettled: Flags = self._silence > DEAD / 4

@@ -21,7 +21,7 @@ LESSON_GAP, LONGEST_LESSON_GAP = 128, 1024
 KNOWN_SHARE = 0.25
 """Where fewer scans are known, they passed by chance, and nothing is learned."""
 ENOUGH_CHANNELS = 8
-"""With fewer heard, a device's own answers only repeat its errors, and it does not learn."""
+"""With fewer heard, a device's own answers only repeat its errors: it learns only new channels."""
 ENOUGH_ZONES = 3
 """A transmitter heard in just the one zone visited would seem to belong to it."""
 
@@ -93,7 +93,7 @@ class _Watcher(Watcher):
         if self._monitor.examine(levels) is None:
             return None
         upset = self._follow_monitor()
-        if not upset and np.count_nonzero(~np.isnan(levels)) >= ENOUGH_CHANNELS * len(levels):
+        if self._options.learn and not upset:
             self._remember(scans)
         model = self._refit() if upset or self._lesson_is_due() else None
         self._notices.tell(self._scans, self._monitor, self._new)
@@ -110,12 +110,13 @@ class _Watcher(Watcher):
         return self._monitor.matters(changed ^ self._refitted_without)
 
     def _remember(self, scans: ScanTable) -> None:
+        strangers = self._expectation.strangers(scans) if self._options.new else []
+        if self._expectation.usually_heard < ENOUGH_CHANNELS and not (strangers or self._new):
+            return
         labels = self._stretch.labels()
         sure = labels >= 0
-        if self._options.learn and sure.any() and not self._memory.is_sated(labels[sure]):
-            scans = scans[sure]
-            strangers = self._expectation.strangers(scans) if self._options.new else []
-            self._memory.add(scans, labels[sure], strangers)
+        if sure.any() and not self._memory.is_sated(labels[sure]):
+            self._memory.add(scans[sure], labels[sure], strangers)
             self._has_news = True
 
     def _lesson_is_due(self) -> bool:

@@ -7,9 +7,9 @@ import numpy as np
 from gsmloc_adapt.monitor import SAMPLE
 from gsmloc_core import UNKNOWN, UNLABELLED, Flags, Floats, Ints, Observed, ScanTable
 
-NEIGHBOURS = 8
+NEIGHBOURS = 4
 """Scans on each side that vote on a scan's zone."""
-SUPPORT = 0.6
+SUPPORT = 0.45
 """The least mean probability, over those scans, of a zone that is taken as the label."""
 
 

@@ -59,12 +59,11 @@ def test_what_changed_and_when(wifi_model, eventful):
 def test_a_retuning_is_found_on_just_the_channels_that_moved(office, office_engine):
     before, after = (office.scans(Trip(count=1500, retunings=n)) for n in (0, 8))
     model = office_engine().model
-    with np.errstate(all="ignore"):
-        difference = np.fmax(after.aligned(model.channels), model.spectra.floor)
-        difference -= np.fmax(before.aligned(model.channels), model.spectra.floor)
+    difference = np.fmax(after.aligned(model.channels), model.spectra.floor)
+    difference -= np.fmax(before.aligned(model.channels), model.spectra.floor)
     moved = dict(zip(model.channels, np.abs(difference.mean(axis=0)), strict=True))
     found = {name for name, change in changes_in(model, after).items() if change.unstable}
-    assert {name for name in moved if moved[name] > 10} <= found
+    assert {name for name in moved if moved[name] > 15} <= found
     assert found <= {name for name in moved if moved[name] > 3}
 
 

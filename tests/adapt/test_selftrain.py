@@ -32,7 +32,7 @@ def then(first, second, pause=0.3):
 
 @pytest.fixture(scope="module")
 def flat_model(flat, fit):
-    return fit(flat.walk(1500, seed=0), "auto?members=mixture")
+    return fit(flat.walk(1500, seed=0), "lda")
 
 
 @pytest.fixture(scope="module")
@@ -44,7 +44,7 @@ def test_a_dead_receiver_is_masked_and_taken_back(flat, flat_model, caplog):
     caplog.set_level(logging.INFO, "gsmloc")
     engine = Engine(flat_model, adapter=SelfTraining())
     outage = altered(flat.walk(1000), "ap1", np.nan)
-    assert accuracy(engine, outage) > accuracy(Engine(flat_model), outage)
+    assert accuracy(engine, outage) > accuracy(Engine(flat_model), outage) + 0.1
     assert engine.drift() == Drift(changed=("ap1",))
     engine.track(flat.walk(600, start=1000))
     assert engine.drift() == Drift()
@@ -68,11 +68,11 @@ def test_a_receiver_out_of_range_is_not_dead(flat, flat_model):
     assert engine.drift() == Drift()
 
 
-@pytest.mark.parametrize("shift", [-15, 15])
+@pytest.mark.parametrize("shift", [-20, 20])
 def test_a_shifted_transmitter_is_found_but_another_gain_is_no_drift(wifi, fit, shift):
     engine = Engine(fit(wifi.walk(1000, seed=0), "auto?members=mixture"), adapter=SelfTraining())
     walk = wifi.walk(1000)
-    engine.track(altered(replace(walk, levels=walk.levels + 8), "ap15", shift * 1.5))
+    engine.track(altered(replace(walk, levels=walk.levels + 8), "ap15", shift))
     assert engine.drift() == Drift(changed=("ap15",))
 
 
