@@ -8,10 +8,8 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
-import numpy as np
-
 import gsmloc_core as core
-from gsmloc_core import BANDS, CHANNEL_WIDTH_HZ, Floats, InputError, ScanTable
+from gsmloc_core import BANDS, CHANNEL_WIDTH_HZ, InputError, ScanTable
 from gsmloc_sweep.bands import MHZ, Span, Tuner, out_of_reach
 from gsmloc_sweep.rows import Hop, Sweep, Sweeper
 from gsmloc_sweep.spectrum import ChannelMap, in_decibels, mean_power, parse_values
@@ -100,25 +98,13 @@ class Recording:
     def _table(self, sweeps: list[Sweep]) -> ScanTable:
         reading = self.reading
         texts = [",".join(map(sweep.rows.__getitem__, self._hops)) for sweep in sweeps]
-        power = mean_power(self._map.power(self._values(texts, sweeps)), reading.average)
+        decibels = parse_values(texts, lambda row: self._place(sweeps[row]))
+        power = mean_power(self._map.power(decibels), reading.average)
         firsts = sweeps[:: reading.average]
         zone = reading.timezone or ("UTC" if self._hops[0].layout == "soapy_power" else "local")
         self._times = self._times or core.TimeReader(reading.date_order, zone)
         times = self._times.read([s.stamp for s in firsts], lambda row: self._place(firsts[row]))
         return ScanTable.of(self._map.channels, in_decibels(power), times)
-
-    def _values(self, texts: list[str], sweeps: list[Sweep]) -> Floats:
-        try:
-            return parse_values(texts)
-        except ValueError:
-            if len(sweeps) > 1:
-                return np.concatenate(
-                    [self._values([t], [s]) for t, s in zip(texts, sweeps, strict=True)]
-                )
-        raise InputError(
-            f"{self._place(sweeps[0])}: the sweep that starts here has a level that is "
-            "not a number; correct or delete its row"
-        )
 
     def _place(self, sweep: Sweep) -> str:
         return f"{self.reading.where}, line {sweep.line}"

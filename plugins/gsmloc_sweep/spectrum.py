@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,8 +24,14 @@ MAX_CHANNELS = 50_000
 LOUDEST = 300
 """No receiver gives this many dB, either way."""
 
+_GSM_CHANNELS = {
+    band.frequency(arfcn): (name, CHANNEL_WIDTH_HZ)
+    for band in BANDS.values()
+    for arfcn, name in zip(band.arfcns, band.channels, strict=True)
+}
+
 # Windows prints an infinity as -1.#J, and NaN as -1.#IO or -nan(ind).
-_GAP = re.compile(r"(?<![^,])\s*(?:-?1\.#\w*|-?nan\(\w*\)|#?n/?a|null|#name\?|-)?\s*(?![^,])", re.I)
+_GAP = r"(?i)^(-?1\.#\w*|-?nan\(\w*\)|#?n/?a|null|#name\?|-)?$"
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,16 +90,27 @@ class ChannelMap:
         return _ratio(total, width)
 
 
-def parse_values(sweeps: list[str]) -> Floats:
-    """A row of dB for each text of values between commas. Raises ValueError for a non-number."""
-    try:
-        return _numbers(sweeps)
-    except ValueError:
-        return _numbers([_GAP.sub("nan", text.replace("\N{MINUS SIGN}", "-")) for text in sweeps])
+def parse_values(sweeps: list[str], where: Callable[[int], str]) -> Floats:
+    """A row of dB for each text of values between commas. `where(row)` names a text in errors."""
+    import polars as pl
+
+    cells = pl.Series(sweeps).str.split(",").explode().str.strip_chars()
+    numbers = cells.cast(pl.Float64, strict=False)
+    if numbers.null_count():
+        cells = cells.str.replace("\N{MINUS SIGN}", "-")
+        numbers = cells.cast(pl.Float64, strict=False)
+        for place in (numbers.is_null() & ~cells.str.contains(_GAP)).arg_true().head(1):
+            raise InputError(
+                f"{where(place * len(sweeps) // len(cells))}: {cells[place][:40]!r} in the sweep "
+                "that starts here is not a number; correct or delete its row"
+            )
+    return numbers.to_numpy().reshape(len(sweeps), -1)
 
 
 def mean_power(power: Floats, size: int) -> Floats:
     """The mean of each `size` rows, over those that measured the channel."""
+    if size == 1:
+        return power
     groups = power.reshape(-1, size, power.shape[1])
     return _ratio(np.nansum(groups, axis=1), (~np.isnan(groups)).sum(axis=1))
 
@@ -103,10 +119,6 @@ def in_decibels(power: Floats) -> Floats:
     """To the hundredth, which is what the programs print."""
     levels: Floats = np.round(10 * np.log10(power), 2)
     return levels
-
-
-def _numbers(sweeps: list[str]) -> Floats:
-    return np.loadtxt(sweeps, delimiter=",", comments=None, ndmin=2)
 
 
 def _ratio(total: Floats, weight: Floats) -> Floats:
@@ -118,11 +130,7 @@ def _channels_over(
     hops: Sequence[Hop], bands: Sequence[Span], rf_width: int
 ) -> tuple[list[str], Floats, Floats]:
     """Names, centres and widths, by frequency. The raster is fixed, so names outlast a setting."""
-    found = {
-        band.frequency(arfcn): (name, CHANNEL_WIDTH_HZ)
-        for band in BANDS.values()
-        for arfcn, name in zip(band.arfcns, band.channels, strict=True)
-    }
+    found = dict(_GSM_CHANNELS)
     reached = 0
     for low, high in sorted(bands or [Span(hop.low, hop.high) for hop in hops]):
         steps = range(max(int(low // rf_width), reached), int(high // rf_width) + 2)

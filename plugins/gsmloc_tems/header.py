@@ -14,8 +14,8 @@ HOW_TO_EXPORT = (
     "with every element of Scanned ARFCN and Scanned RxLev (dBm)"
 )
 
-# Compared without case or spaces: `All-Scanned RxLev (dBm)[3]` is `all-scannedrxlev(dbm)[3]`.
-_ELEMENT = re.compile(r"(?:(all|[a-z]{2}[0-9]+)-)?([a-z]+)(\(dbm\))?\[([0-9]{1,6})\]")
+# Names are squeezed: `All-Scanned RxLev (dBm)[3]` is `allscannedrxlev(dbm)[3]`.
+_ELEMENT = re.compile(r"(all|[a-z]{2}[0-9]+)?([a-z]+)(\(dbm\))?\[([0-9]{1,6})\]")
 _ROLES = {
     "scannedarfcn": ("gsm", "carrier"),
     "scannedrxlev": ("gsm", "level"),
@@ -28,7 +28,7 @@ _ROLES = {
     "scbestsc": ("umts", "cell"),
     "scbestaggrec": ("umts", "level"),
 }
-_TEMS_COLUMN = re.compile(r"(?:all|ms[0-9]+)-(?:arfcn|rxlev|latitude|scanned|scbest).*")
+_TEMS_COLUMN = re.compile(r"(?:all|ms[0-9]+)(?:arfcn|rxlev|latitude|scanned|scbest).*")
 
 
 class Slot(NamedTuple):
@@ -104,4 +104,4 @@ def _element(key: str) -> tuple[str, str, str, int, bool] | None:
 
 
 def _squeezed(name: str) -> str:
-    return fold(name).replace(" ", "").replace("_", "")
+    return re.sub("[ _-]", "", fold(name))

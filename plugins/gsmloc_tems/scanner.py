@@ -81,7 +81,8 @@ class TemsScanner(Scanner):
             start = next(text_blocks(path, errors="replace"), "")
         except InputError:
             return False
-        return any(Header.parse(line) for line in start.split("\n", 50)[:50] if "-" in line)
+        lines = start.split("\n", 50)[:50]
+        return any(Header.parse(line) for line in lines if "arfcn" in line.lower())
 
     @classmethod
     def devices(cls) -> Iterable[Device]:

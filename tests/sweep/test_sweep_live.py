@@ -8,6 +8,7 @@ import sys
 from itertools import islice
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 
 from gsmloc_core import (
@@ -215,3 +216,23 @@ def test_devices_gives_the_source_to_type(monkeypatch, install):
         "sweep:rtl_power?receiver=1",
         "sweep:hackrf_sweep?average=50",
     ]
+
+
+def test_from_a_live_survey_to_tracked_rooms(gsmloc, install, tmp_path):
+    random, site = np.random.default_rng(0), tmp_path / "home"
+
+    def sweeps(carrier):
+        air = carriers({carrier: -20})
+        heard = lambda hz: air(hz) + random.normal()  # noqa: E731
+        return [row for _ in range(12) for row in rtl_power(heard, 937e6, 941e6)]
+
+    rooms = {"hall": 938.4e6, "kitchen": 939.6e6}
+    gsmloc("init", site)
+    for room, carrier in rooms.items():
+        install(rows=sweeps(carrier))
+        gsmloc("survey", site, "sweep:rtl_power", "--zone", room, "--count", 12)
+    gsmloc("train", site, "--classifier", "lda")
+    (tmp_path / "walk.csv").write_text("".join(sweeps(rooms["kitchen"])))
+    rows = gsmloc("track", site, tmp_path / "walk.csv").out.splitlines()[1:]
+    assert [row.split(",")[2] for row in rows] == ["kitchen"] * 12
+    assert "relative dB" in gsmloc("track", site, "sim:office", check=False).error

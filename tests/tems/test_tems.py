@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gsmloc_core import GsmlocError, InputError, Registry, ScanTable, format_time, open_scanner
-from gsmloc_core.testing import ScannerContract
+from gsmloc_core.testing import ScannerContract, toy_survey, toy_walk
 from gsmloc_tems.export import Export
 from gsmloc_tems.scanner import TemsScanner
 
@@ -235,6 +235,7 @@ FORMS = {
     "a stray quote": lambda text: text.replace("Not Valid", '"Not Valid'),
     "title": lambda text: "Étage 2 [north]\n\n" + text,
     "empty rows": lambda text: text.replace("\n", "\n\n\t\t\t\n"),
+    "names as words": lambda text: text.replace("All-", "All ").replace("RxLev", "Rx Lev"),
     "upper case": str.upper,
     "padded": lambda text: text.replace("\t", " \t "),
     "trailing tabs": lambda text: text.replace("\n", "\t\n"),
@@ -346,3 +347,22 @@ def test_a_spreadsheet(tmp_path):
         sheet.write_row(1, 5, [17, -73, 512, -118])
     table = read(tmp_path / "2026-01-10.xlsx")
     assert (levels(table), stamps(table)) == (LEVELS[:1], ["2026-01-10T10:00:00.500Z"])
+
+
+def test_from_an_export_and_notes_to_tracked_rooms(gsmloc, saved, tmp_path):
+    def export(table, name):
+        arfcns = [channel.partition(":")[2] for channel in table.channels]
+        rows = ["Time|" + "|".join(f"All-Scanned RxLev On ARFCN[{n}]" for n in arfcns)]
+        for second, scan in enumerate(np.nan_to_num(table.levels, nan=111).astype(int)):
+            rows += [f"10:{second // 60:02}:{second % 60:02}|" + "|".join(map(str, scan))] * 2
+        return saved(rows, name)
+
+    site, walk = tmp_path / "lab", toy_walk()
+    notes = saved(
+        "10:00:00,10:00:20,hall\n10:00:20,10:00:40,kitchen\n10:00:40,10:01,study", "n.csv"
+    )
+    gsmloc("init", site)
+    gsmloc("import", site, f"{export(toy_survey()[:60], '2026-01-10.fmt')}?zones={notes}")
+    gsmloc("train", site, "--classifier", "lda")
+    rows = gsmloc("track", site, export(walk, "2026-01-11.fmt")).out.splitlines()[1:]
+    assert np.mean([row.split(",")[2] for row in rows] == walk.zones) > 0.9
