@@ -1,6 +1,9 @@
 """Puts the routes together, and runs them."""
 
+import gc
 import socket
+import sys
+from contextlib import suppress
 from importlib.resources import files
 
 import uvicorn
@@ -20,6 +23,7 @@ from gsmloc_server.guard import Guard, check_exposure
 from gsmloc_server.messages import Events
 from gsmloc_server.server import Server
 
+CONNECTIONS = 10_000
 PAGE = {
     "/": ("index.html", "text/html"),
     "/map.css": ("map.css", "text/css"),
@@ -78,7 +82,20 @@ def run(app: ASGIApp, listening: socket.socket) -> None:
         timeout_keep_alive=75,
         timeout_graceful_shutdown=5,
     )
+    _allow_many_connections()
+    gc.freeze()  # spares each full collection a walk through all the imported modules
     uvicorn.Server(config).run([listening])
+
+
+def _allow_many_connections() -> None:
+    """A process usually starts with room for 1,024 open files, and each client takes one."""
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        with suppress(ValueError, OSError):
+            wanted = min(hard, CONNECTIONS) if hard > 0 else CONNECTIONS
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
 
 
 def _page(name: str, media_type: str) -> Response:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -75,15 +75,17 @@ class Roster:
     def get(self, name: str) -> Presence | None:
         return self._devices.get(fold(name))
 
-    def has_room_for(self, names: Iterable[str]) -> bool:
+    def has_room_for(self, names: Collection[str]) -> bool:
         """Whether these devices fit without dropping one that is still being heard."""
-        keys = set(map(fold, names))
-        excess = len(self._devices) + sum(key not in self._devices for key in keys) - limits.DEVICES
+        excess = len(self._devices) + len(names) - limits.DEVICES
+        if excess > 0:
+            excess -= len(names) - sum(key not in self._devices for key in set(map(fold, names)))
         return excess <= 0 or excess <= sum(presence.away for presence in self)
 
     def record(self, estimate: Estimate) -> Presence:
-        if estimate.beliefs is not None:  # a view would keep its whole batch alive
-            estimate = replace(estimate, beliefs=estimate.beliefs.copy())
+        beliefs = estimate.beliefs
+        if beliefs is not None and beliefs.base is not None and beliefs.base.size > beliefs.size:
+            estimate = replace(estimate, beliefs=beliefs.copy())  # or its batch would stay alive
         key, now = fold(estimate.device), time.time()
         if presence := self._devices.get(key):
             changed = presence.away or presence.zone != estimate.zone

@@ -1,5 +1,6 @@
 """A site's devices as the server follows them."""
 
+import time
 from collections import Counter, deque
 
 from gsmloc_core import Estimate, Levels, Scan, ScanTable, Unit, natural_key
@@ -34,8 +35,9 @@ class TrackedSite:
             raise Refusal(
                 429, f"the site is at its limit of {limits.DEVICES:,} devices; add a server"
             )
-        with self._metrics.seconds.time():
-            block = engine.track(scans)
+        start = time.perf_counter()
+        block = engine.track(scans)
+        self._metrics.seconds.observe(time.perf_counter() - start)
         estimates = list(block)
         latest = {self.roster.record(estimate): row for row, estimate in enumerate(estimates)}
         for presence, row in latest.items():

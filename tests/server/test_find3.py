@@ -5,6 +5,7 @@ import time
 import pytest
 
 from gsmloc_core import InputError, ScanTable, Site, open_scanner
+from gsmloc_core.testing import ScannerContract
 from gsmloc_server.find3.body import channel_name
 from server.harness import ZONES, gsmloc, levels
 
@@ -129,6 +130,14 @@ def test_the_older_body_learns_but_tracking_ignores_its_location(serve, home):
     assert served.post("/track", older | {"location": "cellar"}).json()["success"]
     assert set(Site.open(home).scans().zones) == {*ZONES, "attic"}
     assert served.metric("gsmloc_scans_total") == 2
+
+
+class TestDump(ScannerContract):
+    @pytest.fixture(autouse=True)
+    def dump(self, tmp_path):
+        posts = [scan("ann", zone, l=zone, t=1_700_000_000_500) for zone in ZONES]
+        (tmp_path / "home.jsons").write_text("\n".join(map(json.dumps, posts)))
+        self.name = f"find3:{tmp_path / 'home.jsons'}"
 
 
 def read(source):

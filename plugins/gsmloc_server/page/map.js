@@ -24,8 +24,6 @@ async function get(path) {
 
 async function connect() {
   clearTimeout(retry);
-  if (socket) socket.onclose = socket.onmessage = null;
-  socket?.close();
   try {
     const names = (await get("api/sites")).map((site) => site.name);
     const asked = new URLSearchParams(location.hash.slice(1)).get("site");
@@ -42,6 +40,7 @@ function follow(path) {
   const address = new URL(`${path}/events`, location.href);
   address.protocol = address.protocol.replace("http", "ws");
   let generation = null;
+  if (socket) socket.onclose = socket.onmessage = null;
   socket?.close();
   socket = new WebSocket(address);
   socket.onclose = lost;
@@ -126,12 +125,12 @@ function listDevices(all) {
     button.setAttribute("aria-pressed", device.device === chosen);
     setText(where, place(device));
     setText(age, ago(performance.now() / 1000 - device.heard));
-    setText(sureness, device.zone === null ? "" : `${Math.round(100 * device.confidence)}% sure`);
+    setText(sureness, device.zone === null ? "" : `${Math.floor(100 * device.confidence)}% sure`);
     const current = $("devices").children[index];
     if (current !== row) $("devices").insertBefore(row, current ?? null);
   });
   const more = found.length - listed.length;
-  const empty = all.length ? "No such device." : `None yet. Try: gsmloc scan SOURCE --send URL`;
+  const empty = all.length ? "No such device." : "None yet. Try: gsmloc scan SOURCE --send URL";
   setText($("devices-note"), more ? `and ${more} more` : found.length ? "" : empty);
   $("filter").hidden = all.length <= 8 && !wanted;
 }

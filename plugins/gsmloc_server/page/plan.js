@@ -55,7 +55,7 @@ export class Plan {
     for (const zone of zones) {
       const points = zone.outline.map(pixels);
       const box = inside(points);
-      const size = Math.max(9, Math.min(14, box.width / 7));
+      const size = Math.max(9, Math.min(container.clientWidth < NARROW ? 10 : 14, box.width / 5));
       const name = zone.title || zone.name;
       const label = element(
         "text",
@@ -63,7 +63,7 @@ export class Plan {
         shortened(name, box.width / (size * 0.56)),
       );
       // Devices go in what the label leaves.
-      const room = { ...box, y: box.y + size * 0.7, height: box.height - size * 1.4 };
+      const room = { ...box, y: box.y + size * 0.8, height: Math.max(15, box.height - size * 1.4) };
       const crowd = element("text", { class: "crowd", x: room.x, y: room.y });
       const polygon = element("polygon", { points: points.join(" ") }, element("title", {}, name));
       const shape = element("g", { class: "zone" }, polygon, label, crowd);
