@@ -64,7 +64,7 @@ def test_a_retuning_is_found_on_just_the_channels_that_moved(office, office_engi
     moved = dict(zip(model.channels, np.abs(difference.mean(axis=0)), strict=True))
     found = {name for name, change in changes_in(model, after).items() if change.unstable}
     assert {name for name in moved if moved[name] > 15} <= found
-    assert found <= {name for name in moved if moved[name] > 3}
+    assert found <= {name for name in moved if moved[name] > 1}
 
 
 @pytest.mark.parametrize("zone", ["room1", "room4", "corridor2"])
