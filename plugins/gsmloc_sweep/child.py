@@ -3,6 +3,7 @@
 import contextlib
 import os
 import queue
+import signal
 import subprocess
 import sys
 import tempfile
@@ -59,7 +60,10 @@ class Child:
         with self._guard, self._stderr:
             assert self._guard.stdin
             self._guard.stdin.close()
-            self._guard.wait()
+            if self._guard.wait() < 0 and sys.platform != "win32":
+                # The guard was killed, so the program is alone in the guard's process group.
+                with contextlib.suppress(ProcessLookupError):
+                    os.killpg(self._guard.pid, signal.SIGKILL)
             with contextlib.suppress(queue.Empty):
                 while True:
                     self._arrived.get_nowait()

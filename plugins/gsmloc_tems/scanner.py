@@ -20,6 +20,8 @@ from gsmloc_tems.header import HOW_TO_EXPORT, Header
 from gsmloc_tems.labels import Timetable
 from gsmloc_tems.vectors import as_matrix
 
+DateOrder = Literal["dmy", "mdy", "ymd"]
+
 HANDSET_MAKERS = {0x0FCE: "Sony Ericsson", 0x0BDB: "Ericsson"}
 FILEMARKS = "filemarks"
 
@@ -33,9 +35,9 @@ class TemsScanner(Scanner):
         self,
         target: str = "",
         *,
-        date: dt.date | None = None,
+        date: str = "",
         timezone: str = "local",
-        date_order: Literal["dmy", "mdy", "ymd"] | None = None,
+        date_order: DateOrder | None = None,
         zones: str = "",
         device: str = "",
         pcs: bool = False,
@@ -45,7 +47,8 @@ class TemsScanner(Scanner):
         encoding: str = "utf-8",
     ) -> None:
         super().__init__(target)
-        self.date, self.timezone, self.date_order = date, timezone, date_order
+        self.date = _date_of(date, date_order) if date else None
+        self.timezone, self.date_order = timezone, date_order
         self.device, self.pcs, self.fill = device, pcs, fill
         self.follow, self.backlog = follow, backlog
         self.live = follow or target == "-"
@@ -154,6 +157,13 @@ class TemsScanner(Scanner):
 
 
 _CAUGHT_UP = ScanTable.concat(())
+
+
+def _date_of(text: str, order: DateOrder | None) -> dt.date:
+    [noon] = core.TimeReader(order).read([f"{text} 12:00"], lambda _: "the option date")
+    if not noon > DAY:
+        raise InputError(f"the option date: {text!r} is not a date; write it like 2026-01-10")
+    return dt.date(1970, 1, 1) + dt.timedelta(days=noon // DAY)
 
 
 def _stamp(calendar: Calendar, row: Row, where: str) -> str:

@@ -197,6 +197,15 @@ def test_the_program_ends_when_we_are_killed(install, tmp_path, ending):
         subprocess.run(["cat"], stdin=alive, timeout=60, check=True)
 
 
+def test_the_program_ends_though_its_guard_was_killed(install, tmp_path):
+    os.mkfifo(tmp_path / "alive")
+    install(then="echo $PPID >guard; exec 3>alive; exec sleep 600")
+    with open_scanner("sweep:rtl_power") as scanner, (tmp_path / "alive").open() as alive:
+        os.kill(int((tmp_path / "guard").read_text()), signal.SIGKILL)
+        scanner.close()
+        subprocess.run(["cat"], stdin=alive, timeout=60, check=True)
+
+
 @pytest.mark.parametrize("name", ["rtl_power", "hackrf_sweep"])
 def test_the_real_program_takes_our_arguments(name):
     """Both check their arguments before they look for a receiver."""

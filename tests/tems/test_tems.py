@@ -160,6 +160,11 @@ def test_where_the_date_comes_from(saved, caplog):
     rows = scans_at("22:00:00")
     assert day(saved(rows, "20250612_1.fmt")) == "2025-06-12"
     assert day(saved(rows, "20250612_1.fmt"), date="2024-02-29") == "2024-02-29"
+    for spelled in ("10.01.2026", "20260110", "10 Jan 2026"):
+        assert day(saved(rows, "walk.fmt"), date=spelled) == "2026-01-10"
+    for wrong in ("01/02/2026", "soon", "7", " "):
+        with pytest.raises(InputError, match="option date"):
+            day(saved(rows), date=wrong)
     assert day(saved([f"Date|{rows[0]}", f"13/02/2023|{rows[1]}"])) == "2023-02-13"
     assert day(saved(scans_at("2022-05-06 22:00:00"))) == "2022-05-06"
     assert "no date" not in caplog.text

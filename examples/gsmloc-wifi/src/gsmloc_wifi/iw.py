@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 
-from gsmloc_core import ScannerError, ScannerTimeoutError, first_line
+from gsmloc_core import ScannerError, ScannerTimeoutError
 
 TIMEOUT_SECONDS = 25
 
@@ -54,7 +54,7 @@ def run(program: str, *arguments: str) -> str:
     except subprocess.TimeoutExpired:
         raise ScannerTimeoutError(f"{command} did not finish; turn Wi-Fi off and on") from None
     if done.returncode:
-        said = first_line(Exception(done.stderr or f"status {done.returncode}"))
+        said = done.stderr.partition("\n")[0].strip(" .") or f"status {done.returncode}"
         kind, text = _FAILURES.get(said.rpartition(" ")[2], (ScannerError, f"{said}; check Wi-Fi"))
         raise kind(f"{command}: {text}")
     return done.stdout
