@@ -21,7 +21,7 @@ from gsmloc_classifiers.familiar import Familiarity
 from gsmloc_classifiers.kernel import KernelClassifier
 from gsmloc_classifiers.lda import LDA
 from gsmloc_classifiers.mixture import MixtureClassifier
-from gsmloc_classifiers.spreading import ScanGraph
+from gsmloc_classifiers.spreading import ScanGraph, evenness
 from gsmloc_classifiers.trial import Trial
 from gsmloc_core import (
     UNLABELLED,
@@ -32,6 +32,7 @@ from gsmloc_core import (
     InputError,
     Ints,
     hold_out,
+    unfitted,
 )
 
 Member = Literal["lda", "mixture", "kernel"]
@@ -47,6 +48,8 @@ MOST_KERNEL_ZONES = 64
 """With more, a zone has too few of the kernel's centres."""
 LEAST_UNLABELLED = 0.25
 """As a share of the labelled scans. Fewer could change little."""
+LEAST_EVENNESS = 2 / 3
+"""Spreading shares the unlabelled scans among all zones, so they must be from most of them."""
 
 
 @dataclass(eq=False)
@@ -131,10 +134,14 @@ class AutoClassifier(Classifier):
         }
 
     def _with_unlabelled(self, trial: Trial, judge: Any, times: Floats, devices: Ints) -> Trial:
-        """The trial that also teaches unlabelled scans, unless held-out ones show that it harms."""
+        """The trial that also teaches the unlabelled scans, unless they would do harm."""
         levels, labels = trial.levels, trial.labels
         known = labels != UNLABELLED
-        rows = known | Familiarity().fit(levels[known], labels[known]).is_familiar(levels)
+        rows = known | Familiarity().fit(*trial.taught()).is_familiar(levels)
+        guesses = unfitted(judge).fit(*trial.taught()).predict(levels[rows & ~known])
+        if not len(guesses) or evenness(guesses, len(self.classes_)) < LEAST_EVENNESS:
+            self.summary_.append("left out the unlabelled scans, which cover too few of the zones")
+            return trial
         graph = ScanGraph(levels[rows], labels[rows], times[rows], devices[rows])
 
         def spread(shown: Ints) -> Ints:

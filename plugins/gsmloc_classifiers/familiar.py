@@ -18,6 +18,8 @@ from gsmloc_core import Flags, Floats, Ints, above_floor, floor_of
 SPOTS = 400
 SPARSE = 50
 """Channels heard in a scan. With more, spots differ less and fewer of them will do."""
+SMALL_TABLE = 20_000
+"""Levels. From a larger table it pays to pick out the channels that were heard."""
 CHECKED_SCANS = 2000
 MOST_REJECTED = 0.005
 """The share of the survey's own scans. A noisier site gets a lower limit."""
@@ -75,9 +77,13 @@ class Familiarity(Maskable):
 
     def _correlations(self, raised: Floats, tier: int) -> Floats:
         """Each scan's highest correlation with a place."""
-        sums, squares = self.moments_[tier]
+        places, (sums, squares) = self.places_[tier], self.moments_[tier]
+        if places.size > SMALL_TABLE:
+            used = np.flatnonzero(raised.any(axis=0))
+            if 2 * len(used) < len(places):
+                raised, places = raised[:, used], places[used]
         totals = raised.sum(axis=1)
-        covariances = raised @ self.places_[tier] - totals[:, None] * (sums / self.width_)
+        covariances = raised @ places - totals[:, None] * (sums / self.width_)
         covariances /= np.sqrt(np.maximum(squares - sums * sums / self.width_, 1e-6))
         variances = np.einsum("ij,ij->i", raised, raised) - totals * totals / self.width_
         correlations: Floats = covariances.max(axis=1) / np.sqrt(np.maximum(variances, 1e-6))

@@ -11,7 +11,7 @@ from msgspec import Meta
 
 from gsmloc_classifiers.base import Maskable, in_chunks
 from gsmloc_classifiers.logistic import fit_logistic
-from gsmloc_classifiers.sampling import MOST_DROPPED, fair_order, perturbed
+from gsmloc_classifiers.sampling import MOST_DROPPED, fair_draw, perturbed, shares_of
 from gsmloc_core import Classifier, Floats, Ints, above_floor, floor_of, softmax
 
 POWER = 2.5
@@ -22,6 +22,7 @@ USUAL_PEAK = 40.0
 """dB above the floor."""
 DECAY = 3.0
 PENALTY = 0.15
+CENTRES_A_SCAN, LEAST_CENTRES = 2, 100
 LESSONS_A_CENTRE = 12
 """Scans, real or perturbed, that are fitted for each centre."""
 REAL_SHARE = 0.25
@@ -46,18 +47,18 @@ class KernelClassifier(Maskable, Classifier):
 
     def fit(self, X: Any, y: Any) -> Self:
         levels = self.levels_for_fit(X)
-        self.classes_, labels, counts = np.unique(y, return_inverse=True, return_counts=True)
+        self.classes_, labels = np.unique(y, return_inverse=True)
         self.floor_ = floor_of(levels)
-        self.log_priors_ = np.log(counts / len(labels))
-        count = max(self.centres, len(counts))
-        order = fair_order(labels, np.random.default_rng(0))[: LESSONS_A_CENTRE * count]
-        count = min(count, LESSONS_A_CENTRE * len(order) if self.augment else len(order))
-        lessons, taught = self._lessons(levels[order], labels[order], count)
+        self.log_priors_ = np.log(shares_of(labels))
+        count = min(self.centres, max(CENTRES_A_SCAN * len(labels), LEAST_CENTRES))
+        count = max(count, len(self.classes_))
+        lessons, taught = self._lessons(levels, labels, count)
         self.centres_ = np.ascontiguousarray(self._features(lessons[:count]).T)
         self.sizes_ = self.centres_.sum(axis=0)
         self._learn(lessons, taught, self.centres_)
 
-        kept = order[: max(KEPT_SCANS, len(counts))]
+        rows, repeats = fair_draw(labels, max(KEPT_SCANS, len(self.classes_)))
+        kept = rows[~repeats]
         self.scans_, self.labels_ = levels[kept].clip(-1e4, 1e4).astype(np.float16), labels[kept]
         self.hearings_ = np.mean(~np.isnan(self.scans_), axis=0)
         self.relearned_: dict[tuple[int, ...], Self] = {}
@@ -92,12 +93,13 @@ class KernelClassifier(Maskable, Classifier):
 
     def _lessons(self, levels: Floats, labels: Ints, centres: int) -> tuple[Floats, Ints]:
         """The scans to fit for so many centres: the first few as they are, then perturbed ones."""
+        rows, repeats = fair_draw(labels, LESSONS_A_CENTRE * centres)
         if not self.augment:
-            return levels, labels
-        rows = np.resize(np.arange(len(labels)), LESSONS_A_CENTRE * centres)
-        real = min(int(REAL_SHARE * len(rows)), len(labels))
-        copies = perturbed(levels[rows[real:]], np.random.default_rng(0))
-        return np.concatenate([levels[:real], copies]), labels[rows]
+            return levels[rows[~repeats]], labels[rows[~repeats]]
+        lessons = levels[rows]
+        copies = repeats | (np.arange(len(rows)) >= REAL_SHARE * len(rows))
+        lessons[copies] = perturbed(lessons[copies], np.random.default_rng(0))
+        return lessons, labels[rows]
 
     def _learn(self, levels: Floats, labels: Ints, centres: Floats) -> None:
         similarities = in_chunks(lambda chunk: self._similarities(self._features(chunk)), levels)

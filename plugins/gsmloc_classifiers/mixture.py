@@ -14,7 +14,7 @@ import numpy as np
 from msgspec import Meta
 
 from gsmloc_classifiers.base import Maskable, in_chunks
-from gsmloc_classifiers.sampling import GAIN_SPREAD, clusters_of
+from gsmloc_classifiers.sampling import GAIN_SPREAD, clusters_of, shares_of
 from gsmloc_core import Classifier, Floats, Ints, above_floor, floor_of, softmax
 
 SPREAD = 4.3
@@ -44,6 +44,8 @@ class MixtureClassifier(Maskable, Classifier):
         raised = above_floor(levels, self.floor_)
         clusters = clusters_of(raised, labels, self.spots)
         sizes = np.array([len(rows) for rows in clusters])
+        zones = labels[[rows[0] for rows in clusters]]
+        priors = sizes * (shares_of(labels) / np.bincount(labels))[zones]
         sums = np.array([raised[rows].sum(axis=0) for rows in clusters]).T
         hearings = np.array([np.count_nonzero(raised[rows], axis=0) for rows in clusters]).T
         weak = _weak_levels(sums, hearings)
@@ -53,8 +55,8 @@ class MixtureClassifier(Maskable, Classifier):
         self.means_ = ((sums + WEAK_SCANS * weak) / (hearings + WEAK_SCANS)).astype(np.float32)
         self.odds_ = np.log(chances / (1 - chances)).astype(np.float32)
         self.sharpness_ = SHARPNESS / float(np.sqrt(max(anywhere.sum(), 1)))
-        self.bias_ = np.log(sizes) + self.sharpness_ * _silence(self.odds_)
-        self.starts_ = np.unique(labels[[rows[0] for rows in clusters]], return_index=True)[1]
+        self.bias_ = np.log(priors) + self.sharpness_ * _silence(self.odds_)
+        self.starts_ = np.unique(zones, return_index=True)[1]
         self.recent_: MixtureClassifier | None = None
         return self
 

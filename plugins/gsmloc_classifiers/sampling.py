@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gsmloc_core import Floats, Ints
+from gsmloc_core import Flags, Floats, Ints
 
 GAIN_SPREAD = 4.0
 """dB by which all of a scan's levels differ from one receiver, or one pocket, to the next."""
@@ -23,12 +23,24 @@ def rows_by_label(labels: Ints) -> list[Ints]:
     return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels))[:-1])
 
 
-def fair_order(labels: Ints, random: np.random.Generator) -> Ints:
-    """All rows, so that any first few hold every class, by the square root of its size."""
-    turn = np.empty(len(labels))
-    for rows in rows_by_label(labels):
-        turn[rows] = random.permutation(len(rows)) / np.sqrt(len(rows))
-    return np.argsort(turn, kind="stable")
+def shares_of(labels: Ints) -> Floats:
+    """How likely each zone is taken to be. The length of its survey says only a little."""
+    roots = np.sqrt(np.bincount(labels))
+    shares: Floats = roots / roots.sum()
+    return shares
+
+
+def fair_draw(labels: Ints, count: int) -> tuple[Ints, Flags]:
+    """`count` rows, any first few of which hold the zones by their shares; and the repeats."""
+    random = np.random.default_rng(0)
+    rows, turns, repeats = [], [], []
+    for own, share in zip(rows_by_label(labels), shares_of(labels), strict=True):
+        draws = np.arange(int(share * count) + 1)
+        rows.append(random.permutation(own)[draws % len(own)])
+        turns.append(draws / share)
+        repeats.append(draws >= len(own))
+    order = np.argsort(np.concatenate(turns), kind="stable")[:count]
+    return np.concatenate(rows)[order], np.concatenate(repeats)[order]
 
 
 def perturbed(levels: Floats, random: np.random.Generator) -> Floats:

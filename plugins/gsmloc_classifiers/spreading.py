@@ -55,13 +55,21 @@ class ScanGraph:
         flow = sources
         for _ in range(FLOW_STEPS):
             flow = self._walk @ flow + sources
-        evidence = np.sqrt(_balanced(softmax(2 * flow / (flow.std() + 1e-12))) + 1e-3)
+        evidence = _balanced(softmax(2 * flow / (flow.std() + 1e-12))) + 1e-3
+        # Scans in a row are not independent witnesses.
+        evidence[1:][self._linked] **= 0.5
         evidence[given] = marks + 1e-9
         beliefs = _smoothed(evidence, self._linked)
         filled = ~given & (beliefs.max(axis=1) > SURE)
         spread = labels.copy()
         spread[self._rows[filled]] = classes[beliefs[filled].argmax(axis=1)]
         return spread
+
+
+def evenness(labels: Ints, zones: int) -> float:
+    """1 if the labels are shared equally among the zones, down to 1 / zones if one has them all."""
+    shares = np.bincount(labels) / len(labels)
+    return float(1 / (shares @ shares) / zones)
 
 
 def _affordable(labels: Ints) -> Ints:

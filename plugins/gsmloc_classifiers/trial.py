@@ -26,11 +26,13 @@ class Trial:
         self.held = np.concatenate([np.empty(0, np.intp), *(test for _, test in self.folds)])
         self.truth = labels[self.held]
         self._fold_lessons = []
+        nearest = _nearest_labelled(labels)
         for train, test in self.folds:
             shown = np.full_like(labels, UNLABELLED)
             shown[train] = labels[train]
             lessons = spread(shown)
-            lessons[test] = UNLABELLED
+            # The unlabelled scans around a held-out one are its near copies, and go with it.
+            lessons[np.isin(nearest, test)] = UNLABELLED
             self._fold_lessons.append(lessons)
 
     def taught(self, lessons: Ints | None = None) -> tuple[Floats, Ints]:
@@ -49,3 +51,9 @@ class Trial:
 
     def error(self, classifier: Any) -> float:
         return error_of(self.answers(classifier), self.truth) if self.folds else 0.0
+
+
+def _nearest_labelled(labels: Ints) -> Ints:
+    """For each row, the nearest one that has a label."""
+    known = np.flatnonzero(labels != UNLABELLED)
+    return known[np.searchsorted((known[:-1] + known[1:]) / 2, np.arange(len(labels)))]
