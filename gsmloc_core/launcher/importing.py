@@ -73,7 +73,8 @@ def import_files(
             scans = core.ScanTable.concat(scanner.blocks())
         if not len(scans):
             raise core.InputError(f"{file} has no scans; check that it is the right file")
-        origin = Path(file).name if Path(file).is_file() else file
+        path = Path(getattr(scanner, "target", file))
+        origin = path if path.is_file() else file
         recordings.append((origin, labelled(scans, zone, file), scanner.unit))
     stored = opened.surveys.add(recordings, calibrates=calibrate)
     for file, (_, scans, _), survey in zip(files, recordings, stored, strict=True):

@@ -48,6 +48,10 @@ class Files:
         folder = self.writable()
         try:
             with FileLock(folder / LOCK, timeout=LOCK_SECONDS, is_singleton=True):
+                # Only a writer that was killed leaves these, and they may hold scans.
+                for pattern in (".*.part.model.zip", "surveys/.*.part.*"):
+                    for leftover in folder.glob(pattern):
+                        leftover.unlink()
                 yield folder
         except Timeout:
             raise SiteError(f"another command is changing {self.label}; try again") from None

@@ -46,6 +46,11 @@ class Survey:
     """A digest of an imported file's scans, without their labels."""
     renamed: dict[str, str] = field(default_factory=dict)
     """Today's name for a label in the file; "" for a zone that was removed."""
+    source: str = ""
+    """A digest of the file's bytes and levels. It still matches if the times were a guess."""
+
+    def repeats(self, other: Survey) -> bool:
+        return self.content == other.content or bool(self.source and self.source == other.source)
 
 
 @dataclass(frozen=True)
@@ -100,11 +105,14 @@ class Surveys:
 
     def add(
         self,
-        tables: Sequence[tuple[str, ScanTable, Unit | None]],
+        tables: Sequence[tuple[str | Path, ScanTable, Unit | None]],
         *,
         calibrates: bool = False,
     ) -> list[Survey | None]:
-        """Store (origin, scans, unit) each, all or none. None stands for one already stored."""
+        """Store (origin, scans, unit) each, all or none. None stands for one already stored.
+
+        Give a file's origin as a `Path`.
+        """
         with self._files.locked() as folder:
             surveys = list(self)
             results: list[Survey | None] = []
@@ -112,12 +120,11 @@ class Surveys:
                 for origin, unsorted, unit in tables:
                     _check_unit(unit, surveys)
                     scans = unsorted.sorted_by_time()
-                    digest = _content_digest(scans)
-                    if twin := next((each for each in surveys if each.content == digest), None):
-                        self._check_same_labels(twin, scans, origin, calibrates)
+                    survey = _imported_survey(origin, scans, unit, calibrates)
+                    if twin := next(filter(survey.repeats, surveys), None):
+                        self._check_same_labels(twin, scans, str(origin), calibrates)
                         results.append(None)
                         continue
-                    survey = _new_survey("parquet", origin, unit, calibrates, digest)
                     _write_parquet(scans, folder / FOLDER / survey.file)
                     surveys.append(survey)
                     results.append(survey)
@@ -205,6 +212,18 @@ def _new_survey(
     id = content[:10] or os.urandom(5).hex()
     added = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
     return Survey(id, f"{id}.{suffix}", origin, added, unit, calibrates, content)
+
+
+def _imported_survey(
+    origin: str | Path, scans: ScanTable, unit: Unit | None, calibrates: bool
+) -> Survey:
+    survey = _new_survey("parquet", str(origin), unit, calibrates, _content_digest(scans))
+    if not isinstance(origin, Path):
+        return survey
+    with origin.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256")
+    digest.update(scans.levels.tobytes())
+    return replace(survey, origin=origin.name, source=digest.hexdigest())
 
 
 def _check_unit(unit: Unit | None, surveys: list[Survey]) -> None:

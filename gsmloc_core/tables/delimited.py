@@ -35,29 +35,28 @@ def delimited_rows(
     """Rows from runs of whole lines. A header that comes again starts a new set of columns."""
     blocks = iter(blocks)
     header, text = _opening(blocks, layout, name)
-    place = f"{name}, {noun}"
-    line = header.line + 1
-    if layout.header:
-        cells = header.cells
-        opening, _, text = text.partition("\n")
-        again = (
-            opening.partition(header.separator)[0] + header.separator if header.named else opening
-        )
-    else:
-        cells, again = [str(number + 1) for number in range(len(header.cells))], ""
-    cutter = _Cutter(Columns.of(cells, layout, f"{place} {line}"), header.separator, place)
-    line += layout.header
+    place, line = f"{name}, {noun}", header.line + 1
+
+    def cutter_for(names: list[str]) -> _Cutter:
+        return _Cutter(Columns.of(names, layout, f"{place} {line}"), header.separator, place)
+
+    numbers = [str(number + 1) for number in range(len(header.cells))]
+    cutter = cutter_for(header.cells if layout.header else numbers)
+    opening, newline, _ = text.partition("\n")
+    if layout.header and not newline:
+        return
+    # The header's line again, as it is or with further channels.
+    headings = (opening + "\n", opening + header.separator) if layout.header else ()
     for block in _with_closed_quotes(chain([text], blocks)):
-        for part in _parts(block, again):
-            if again and part.startswith(again):
-                opening, _, part = part.partition("\n")
-                columns = Columns.of(
-                    split_line(opening, header.separator), layout, f"{place} {line}"
-                )
-                cutter = _Cutter(columns, header.separator, place)
-                line += 1
-            count = part.count("\n")
-            if rows := cutter.rows(part, line, count):
+        likely = (found.start() + 1 for found in re.finditer("\n" + re.escape(opening[:20]), block))
+        cuts = [start for start in likely if block.startswith(headings, start)]
+        for start, end in pairwise([0, *cuts, len(block)]):
+            if block.startswith(headings, start):
+                names = block[start:end].partition("\n")[0]
+                cutter = cutter_for(split_line(names, header.separator))
+                start, line = start + len(names) + 1, line + 1
+            count = block.count("\n", start, end)
+            if rows := cutter.rows(block[start:end], line, count):
                 yield rows
             line += count
 
@@ -81,13 +80,6 @@ def _opening(blocks: Iterator[str], layout: Layout, name: str) -> tuple[Header, 
             "--no-header and name columns by number (--zone-column 8)"
         )
     return header, text.split("\n", header.line)[-1]
-
-
-def _parts(block: str, again: str) -> Iterator[str]:
-    """The block, cut before each line that starts as the header does."""
-    headers = re.finditer(re.escape("\n" + again), block) if again else ()
-    cuts = [0, *(match.start() + 1 for match in headers), len(block)]
-    return (block[start:end] for start, end in pairwise(cuts))
 
 
 def _with_closed_quotes(blocks: Iterable[str]) -> Iterator[str]:

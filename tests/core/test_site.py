@@ -63,6 +63,13 @@ def test_the_same_scans_are_not_stored_twice_but_equal_rows_are(site):
     assert len(site.scans()) == len(survey()) + len(doubled)
 
 
+def test_a_file_whose_date_was_guessed_anew_is_still_the_same_file(site, tmp_path):
+    (tmp_path / "undated.txt").write_text("an export without dates")
+    days = [(tmp_path / "undated.txt", walk(start=LATER + day), None) for day in (0, 86_400)]
+    first, second = site.surveys.add(days)
+    assert (first.origin, second) == ("undated.txt", None)
+
+
 def test_files_are_added_all_or_none(site):
     before = sorted(os.listdir(site.folder / "surveys"))
     clash = survey().with_zones("attic")
@@ -210,6 +217,7 @@ def test_a_kill_in_the_middle_of_a_write_leaves_the_earlier_state(site, tmp_path
     assert_same(site.scans(), survey())
     assert (site.files.read("model.zip"), site.staleness()) == (model, None)
     site.surveys.add([("next.csv", walk(start=LATER), None)])
+    assert not list(site.folder.rglob("*.part.*"))
 
 
 def test_a_full_disk_is_one_line_and_leaves_the_site_whole(site, tmp_path, monkeypatch, gsmloc):

@@ -145,6 +145,7 @@ def test_a_spreadsheet_with_a_title_and_real_dates(tmp_path):
 REFUSED = [
     ("", "scans.csv is empty"),
     (HEADER + "\n", "no scans"),
+    (HEADER, "a header but no scans"),
     (CLEAN.replace("-74", "loud"), "scans.csv, line 3: 'loud' in column 'ap1' is not a level"),
     ("title\n\n" + CLEAN.replace("\n", "\n\n").replace("-74", "x"), "line 7: 'x'"),
     (CLEAN.replace("-74,", "-74"), "line 3: 4 cells under a header of 5"),
@@ -193,6 +194,11 @@ def test_a_damaged_file_is_named(tmp_path, name):
 )
 def test_options_settle_what_a_file_leaves_open(tmp_path, content, layout):
     assert_same(read_table(written(tmp_path, content), layout), EXPECTED)
+
+
+def test_a_name_that_is_also_a_columns_is_no_header(tmp_path):
+    table = read_table(written(tmp_path, "device,a\ndevice,-70\ndevice,-71\n"))
+    assert_same(table, ScanTable.of(["a"], [[-70], [-71]], None, "device"))
 
 
 def test_the_long_form_in_any_order(tmp_path):
