@@ -1,6 +1,6 @@
 """The server's throughput beside whereami's forest, and its behaviour with 1,000 devices.
 
-    python benchmarks/serve.py [single] [devices] [gateways]
+    python benchmarks/serve.py [single] [devices] [gateways] [rounds]
 
 All scans are simulated, with 548 channels. The site is the office's plan trained with defaults.
 Client and server share the machine, so the server's CPU time is given beside the wall clock.
@@ -33,7 +33,9 @@ from gsmloc_sim.trip import Trip
 PERIOD = 0.3
 WALKS = 20
 SITE = "/api/sites/bench"
-PARTS = ("single", "devices", "gateways")
+SHAPES = {"devices": (1, 10), "gateways": (100, 3), "rounds": (100, 1)}
+"""Devices a batch, and scans of each."""
+PARTS = ("single", *SHAPES)
 encode = msgspec.json.encode
 
 
@@ -161,15 +163,12 @@ async def load(
             reply = await connections[number].ask(f"{SITE}/scans", body)
             latencies.append(max(0, time.perf_counter() - due))
             answered += len(msgspec.json.decode(reply)["estimates"])
-
-    async def weigh() -> None:
-        for _ in range(6):
-            await asyncio.sleep(options.seconds / 6)
-            memory.append(process.memory_info().rss >> 20)
+            if 6 * answered >= (len(memory) + 1) * count * options.devices:
+                memory.append(process.memory_info().rss >> 20)
 
     await connections[0].ask("/health")
     start, cpu = time.perf_counter(), cpu_seconds(process)
-    await asyncio.gather(weigh(), *map(client, range(len(clients))))
+    await asyncio.gather(*map(client, range(len(clients))))
     wall, cpu = time.perf_counter() - start, cpu_seconds(process) - cpu
     metrics = await (await Connection.to(port)).ask("/metrics")
     counted = float(re.split(rb"\ngsmloc_scans_total\S* (\S+)", metrics)[1])
@@ -177,7 +176,7 @@ async def load(
         f"{name}, batches of {shared} x {held}: sent {count * options.devices:,}, answered "
         f"{answered:,}, counted {counted:,.0f} in {wall:.1f} s; {percentiles(latencies)}; "
         f"{1e6 * cpu / answered:,.0f} us of CPU a scan ({cpu / options.seconds:.0%} of a core); "
-        f"MiB each {options.seconds / 6:.0f} s: {memory}"
+        f"MiB after each sixth: {memory}"
     )
 
 
@@ -224,7 +223,7 @@ def measure(options: argparse.Namespace, folder: Path) -> None:
 
     length = round(options.seconds / PERIOD) + 16 * options.devices // WALKS
     walks = [simulator.scans(Trip(count=length, day=10, seed=seed)) for seed in range(WALKS)]
-    for name, shape in {"devices": (1, 10), "gateways": (100, 1)}.items():
+    for name, shape in SHAPES.items():
         if name in parts:
             with running(*ours) as server:
                 uvloop.run(load(name, walks, *server, options, *shape))
