@@ -5,6 +5,7 @@ Run `python benchmarks/tsvm.py`. The scans are simulated: 100 labelled and 300 u
 
 import time
 from collections import defaultdict
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -21,15 +22,26 @@ DOUBLING = (*(1e-5 * 2**step for step in range(17)), 1.0)
 
 
 def one_swap_a_refit(
-    features: Floats, known: Floats, c: float, weight: float, rise: tuple[float, ...]
+    features: Floats, known: Floats, c: float, weight: float, rise: tuple[float, ...], kernel: str
 ) -> Floats:
-    """Each machine's objective with libsvm, which is handed the dot products ready made."""
-    gram = features @ features.T
-    return np.array([_one_machine(gram, column, c, weight, rise) for column in known.T])
+    """Each machine's objective with libsvm. "precomputed" hands it the dot products."""
+    centred = features - features.mean(axis=0)
+    gram = centred @ centred.T
+    given = gram if kernel == "precomputed" else centred
+
+    def refit(signs: Floats, costs: Floats) -> SVC:
+        return SVC(kernel=kernel).fit(given, signs, sample_weight=costs)
+
+    return np.array([_one_machine(refit, gram, column, c, weight, rise) for column in known.T])
 
 
 def _one_machine(
-    gram: Floats, known: Floats, c: float, weight: float, rise: tuple[float, ...]
+    refit: Callable[[Floats, Floats], SVC],
+    gram: Floats,
+    known: Floats,
+    c: float,
+    weight: float,
+    rise: tuple[float, ...],
 ) -> float:
     labelled, free = np.flatnonzero(known), np.flatnonzero(known == 0)
     first = SVC(C=c, kernel="precomputed").fit(gram[labelled][:, labelled], known[labelled])
@@ -39,7 +51,7 @@ def _one_machine(
     for share in rise:
         costs = np.where(known == 0, c * weight * share, c)
         while True:
-            svm = SVC(kernel="precomputed").fit(gram, signs, sample_weight=costs)
+            svm = refit(signs, costs)
             pull = svm.dual_coef_[0] @ gram[svm.support_]
             slack = np.maximum(1 - signs * (pull + svm.intercept_), 0)
             sides = (free[signs[free] == side] for side in (1, -1))
@@ -68,8 +80,9 @@ def problem(seed: int) -> tuple[Floats, Floats]:
 
 METHODS = {
     "tsvm": switching,
-    "one swap, doubling weights": partial(one_swap_a_refit, rise=DOUBLING),
-    "one swap, our five weights": partial(one_swap_a_refit, rise=RISE),
+    "SVC, our five weights": partial(one_swap_a_refit, rise=RISE, kernel="linear"),
+    "precomputed, doubling weights": partial(one_swap_a_refit, rise=DOUBLING, kernel="precomputed"),
+    "precomputed, our five weights": partial(one_swap_a_refit, rise=RISE, kernel="precomputed"),
 }
 
 

@@ -1,6 +1,6 @@
 """The linear soft-margin problem, solved in time linear in the scans.
 
-It minimises |w|^2 / 2 + C sum(max(0, 1 - sign * (w.x + b))), with b free as in SVMlight.
+It minimises |w|^2 / 2 + C sum(max(0, 1 - sign * (w.x + b))), plus b^2 / 2 unless b is free.
 The method is an augmented Lagrangian with Newton steps. On tens of thousands of scans that
 overlap, liblinear stops short of the optimum and libsvm takes quadratic time.
 """
@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from gsmloc_classifiers.euclidean import spread_of
 from gsmloc_core import Floats
 
 TOLERANCE = 1e-3
@@ -21,13 +22,14 @@ MAX_STEPS = 50
 class HingeSolver:
     """Solves for any signs over one set of scans."""
 
-    def __init__(self, features: Floats) -> None:
-        self.mean = features.mean(axis=0, dtype=np.float64)
+    def __init__(self, features: Floats, free_bias: bool = True) -> None:
+        self.free_bias = free_bias
+        self.mean = features.mean(axis=0, dtype=np.float64) * free_bias
         self.design = np.zeros((len(features), features.shape[1] + 1))
         np.subtract(features, self.mean, out=self.design[:, :-1])
-        self.spread = float(np.vdot(self.design, self.design)) / len(features) or 1.0
-        # A large constant column lets the bias move freely.
-        self.design[:, -1] = self.constant = 3 * self.spread**0.5
+        self.spread = spread_of(features)
+        # The bias is one more weight. A free one has a large column, and is anchored where it was.
+        self.design[:, -1] = self.constant = 3 * self.spread**0.5 if free_bias else 1.0
 
     def solve(self, signs: Floats, c: float) -> tuple[Floats, float]:
         """w and b. Works on the scans near the margin, and adds any others that break it."""
@@ -42,7 +44,7 @@ class HingeSolver:
             rows = np.flatnonzero(working)
             before, multipliers = multipliers, np.zeros(len(signs))
             anchor = np.zeros_like(weights)
-            anchor[-1] = weights[-1]
+            anchor[-1] = weights[-1] * self.free_bias
             signed = self.design[rows]
             signed *= signs[rows, None]
             weights, multipliers[rows] = _minimise(
@@ -51,7 +53,7 @@ class HingeSolver:
             shortfall = 1 - signs * (self.design @ weights)
             missed = np.count_nonzero(shortfall[~working] > TOLERANCE)
             error = np.abs(multipliers - before).max() / stiffness
-            drift = abs(weights[-1] - anchor[-1]) * self.constant
+            drift = abs(weights[-1] - anchor[-1]) * self.constant * self.free_bias
             if not missed and max(error, drift) < TOLERANCE:
                 break
             working = (shortfall > -0.2) | (working & (shortfall > -0.5))

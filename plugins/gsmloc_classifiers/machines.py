@@ -23,8 +23,9 @@ EXACT_SCANS = 3_000
 """Past this many scans, the Gaussian kernel is expanded on CENTRES of them."""
 CENTRES = 1_000
 FEW_SCANS = 500
-"""Up to here libsvm is quicker for linear one-vs-all, unless the margin is very hard."""
+"""Up to here libsvm is quicker for linear one-vs-all."""
 HARD_MARGIN = 1_000
+"""Past this C, in units of the kernel's size, libsvm crawls."""
 
 
 class _Learned(Estimator):
@@ -41,23 +42,26 @@ class Machines(_Learned):
     c: float
     width: float | None = None
     strategy: Strategy = "one-vs-all"
+    free_bias: bool = True
 
     def fit(self, features: Floats, labels: Ints) -> Machines:
         """Fitted machines. These stay as they are."""
         count = int(labels.max()) + 1
-        if self.width and len(labels) <= EXACT_SCANS:
+        if self.width and len(labels) <= EXACT_SCANS and self.c <= HARD_MARGIN:
             gram = gaussian(features, features, self.width)
             duals, bias = _libsvm(gram, labels, self.strategy, self.c)
             support = duals.any(axis=1)
             return self.fitted(count, duals[support], bias, features[support])
         few = FEW_SCANS if self.strategy == "one-vs-all" else EXACT_SCANS
-        if not self.width and len(labels) <= few and self.c * spread_of(features) <= HARD_MARGIN:
+        suits_libsvm = self.free_bias and not self.width and len(labels) <= few
+        if suits_libsvm and self.c * spread_of(features) <= HARD_MARGIN:
             centred = features - (mean := features.mean(axis=0))
             duals, bias = _libsvm(centred @ centred.T, labels, self.strategy, self.c)
             weights = centred.T @ duals
             return self.fitted(count, weights, bias - mean @ weights)
         expanded, finish = self.expand(features, labels)
-        return finish(*_newton(expanded, binary_problems(labels, self.strategy), self.c))
+        problems = binary_problems(labels, self.strategy)
+        return finish(*_newton(expanded, problems, self.c, self.free_bias))
 
     def expand(
         self, features: Floats, labels: Ints
@@ -142,11 +146,13 @@ def _libsvm_pairs(gram: Floats, labels: Ints, c: float) -> tuple[Floats, Floats]
     return (-duals, -svc.intercept_) if count == 2 else (duals, svc.intercept_)
 
 
-def _newton(features: Floats, problems: Iterator[Problem], c: float) -> tuple[Floats, Floats]:
-    whole = HingeSolver(features)
+def _newton(
+    features: Floats, problems: Iterator[Problem], c: float, free_bias: bool
+) -> tuple[Floats, Floats]:
+    whole = HingeSolver(features, free_bias)
     solved = []
     for rows, signs in problems:
-        solver = whole if len(rows) == len(features) else HingeSolver(features[rows])
+        solver = whole if len(rows) == len(features) else HingeSolver(features[rows], free_bias)
         solved.append(solver.solve(signs, c))
     weights, biases = zip(*solved, strict=True)
     return np.column_stack(weights), np.array(biases)

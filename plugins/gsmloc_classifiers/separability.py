@@ -5,7 +5,8 @@ import numpy as np
 from gsmloc_core import Floats
 
 MAX_STEPS = 3_000
-STILL = 1e-6
+SMALL_PROBLEM_STEPS = 50_000
+STILL = 1e-7
 
 
 def column_basis(features: Floats) -> Floats:
@@ -26,7 +27,7 @@ def is_separable(basis: Floats, signs: Floats) -> bool:
     """
     margins = ahead = np.ones(len(signs))
     run = 0
-    for _ in range(MAX_STEPS):
+    for _ in range(MAX_STEPS if basis.size > 100_000 else SMALL_PROBLEM_STEPS):
         reached = signs * (basis @ ((signs * ahead) @ basis))
         if reached.min() > STILL:
             return True

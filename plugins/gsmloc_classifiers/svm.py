@@ -48,6 +48,8 @@ class SVM(MarginClassifier):
     strategy: Strategy = "one-vs-all"
     c: Setting | None = None
     width: Setting = "auto"
+    bias: Literal["free", "penalised"] = "free"
+    """Of a linear machine: free, as in the papers' SVMlight, or a weight, as in liblinear."""
 
     def fit(self, X: Any, y: Any, folds: list[Fold] | None = None) -> Self:
         features, labels = self._survey(X, y)
@@ -60,7 +62,7 @@ class SVM(MarginClassifier):
             self.kernel == "auto" and _separable(features, labels, self.strategy)
         )
         c = self.c or (PAPER_C if linear else "auto")
-        template = Machines(PAPER_C, strategy=self.strategy)
+        template = Machines(PAPER_C, None, self.strategy, self.bias == "free" or not linear)
         width = None if linear else self.width
         checks = validation_folds(labels, folds) if "auto" in (c, width) else []
         chosen = tuned(template, c, width, features, labels, checks)
@@ -79,6 +81,7 @@ class SVM(MarginClassifier):
             self.strategy,
             "scale" if searches_c else self.c,
             "scale" if self.width == "auto" else self.width,
+            self.bias,
         )
 
 

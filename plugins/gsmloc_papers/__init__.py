@@ -6,7 +6,8 @@ from gsmloc_core import Recipe, Register, Stage, hookimpl
 @hookimpl
 def register_presets(register: Register) -> None:
     oussar2011 = Recipe(
-        Stage("svm", {"kernel": "auto", "c": "auto"}), (Stage("drop-constant"), Stage("strongest"))
+        Stage("svm", {"kernel": "auto", "c": "auto"}),
+        (Stage("drop-constant"), Stage("strongest")),
     )
     register("oussar2011", oussar2011, "the 2011 paper: a tuned SVM on the strongest channels")
     tian2015 = Recipe(Stage("svm"), tracker=Stage("bayes"))

@@ -80,6 +80,10 @@ def ageing(
 
 def _labelled_scans(source: str, site: core.Site, surveys: core.TrainingSet) -> core.ScanTable:
     with open_source(source) as scanner:
+        if len({scanner.unit, *(survey.unit for survey in site.surveys)} - {None}) > 1:
+            raise core.InputError(
+                f"{source} and the surveys mix dBm with relative dB; use the survey's receiver"
+            )
         scans = core.ScanTable.concat(block[block.zones != ""] for block in scanner.blocks())
     if not any(time == time for time in scans.times.tolist()):
         raise core.InputError(f"{source} has no scan with both a zone and a time; use another file")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import logging
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from statistics import mean, median, stdev
@@ -76,9 +77,12 @@ def run_trials(
     ]
     outcomes: list[Trial | str] = []
     progress(0, len(jobs))
-    for outcome in joblib.Parallel(return_as="generator", batch_size=1)(jobs):
-        outcomes.append(outcome)
-        progress(len(outcomes), len(jobs))
+    try:
+        for outcome in joblib.Parallel(return_as="generator", batch_size=1)(jobs):
+            outcomes.append(outcome)
+            progress(len(outcomes), len(jobs))
+    except BrokenExecutor:
+        raise InputError("a worker died, perhaps out of memory; lower --jobs or --scans") from None
     results = []
     for place, number in enumerate(pipelines):
         own = outcomes[place * len(folds) :][: len(folds)]

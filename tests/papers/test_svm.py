@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.neighbors import KNeighborsClassifier
-from sklearn.svm import SVC
+from sklearn.svm import SVC, LinearSVC
 
 from gsmloc_classifiers import machines
 from gsmloc_classifiers.hinge import HingeSolver
@@ -39,8 +39,21 @@ def test_newton_reaches_libsvms_optimum(seed, count, channels, c):
     assert objective(*HingeSolver(features).solve(signs, c)) <= best + 2e-3 * max(best, c)
 
 
+@pytest.mark.parametrize("count", [30, 1500])
+def test_a_penalised_bias_gives_liblinears_machines(blobs, count):
+    levels, labels = blobs(count)
+    levels[::5, 0] = np.nan
+    raised = np.fmax(levels - np.nanmin(levels) + 1, 0)
+    oracle = LinearSVC(C=0.01, loss="hinge", tol=1e-5, max_iter=10**6, random_state=0)
+    np.testing.assert_allclose(
+        SVM(bias="penalised").fit(levels, labels).decision_function(levels),
+        oracle.fit(raised, labels).decision_function(raised),
+        atol=0.02,
+    )
+
+
 @pytest.mark.parametrize("count", [90, 1500], ids=["libsvm", "newton"])
-def test_bare_svm_is_the_2015_papers(blobs, count):
+def test_a_bare_svm_is_the_2015_papers(blobs, count):
     (levels, labels), (unseen, _) = blobs(count), blobs(seed=1)
     levels[::5, 0] = unseen[::3, 0] = np.nan
     floor = np.nanmin(levels) - 1
