@@ -103,10 +103,13 @@ class LiveSite:
                 stale = await asyncio.to_thread(self._loaded.site.staleness)
                 if stale or not self.trained:
                     log.info("%s: training", self.name)
-                    if failure := await _train(folder):
-                        self._report(f"training failed: {failure}")
-                        raise SiteError(self._problem)
+                    await _train(folder)
                     await self._reload_if_changed()
+                    if self._problem:
+                        raise SiteError(self._problem)
+        except (GsmlocError, OSError) as error:
+            self._report(f"training failed: {core.first_line(error)}")
+            raise SiteError(self._problem) from None
         finally:
             self.on_change()
 
@@ -119,7 +122,7 @@ class LiveSite:
                     group.create_task(self._retrain_unasked())
 
     async def _retrain_unasked(self) -> None:
-        with suppress(GsmlocError, OSError):  # reported through `problem`
+        with suppress(SiteError):  # reported through `problem`
             await self.retrain()
 
     async def _reload_if_changed(self) -> None:
@@ -176,8 +179,7 @@ def _stamp(path: Path) -> object:
     return stamps
 
 
-async def _train(folder: Path) -> str | None:
-    """Why it failed, if it did."""
+async def _train(folder: Path) -> None:
     command = [sys.executable, "-P", "-X", "utf8", "-m", "gsmloc_server.retrain", str(folder)]
     child = subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, encoding="utf-8"
@@ -186,6 +188,5 @@ async def _train(folder: Path) -> str | None:
         _, errors = await asyncio.to_thread(child.communicate)
     finally:
         child.kill()
-    if not child.returncode:
-        return None
-    return errors.strip().rpartition("\n")[2] or f"it ended with status {child.returncode}"
+    if status := child.returncode:
+        raise SiteError(errors.strip().rpartition("\n")[2] or f"it ended with status {status}")

@@ -53,7 +53,7 @@ class MqttSink:
         self._discovery = address.options.get("discovery", "homeassistant").strip("/")
         if not self._discovery or re.search(r"[+#\x00-\x1f]", prefix + self._discovery):
             raise InputError("an MQTT prefix cannot be empty or hold + or #; choose another")
-        self._site, self._wait = site, wait
+        self._site, self._wait, self._host = site, wait, socket.gethostname()
         self._base = f"{prefix}/{slug(site)}"
         self._status = f"{self._base}/status"
         self._roster = Roster(address.seconds("away-after", away_after), self._tell, self._remove)
@@ -96,12 +96,9 @@ class MqttSink:
         return self
 
     def write(self, block: Estimates) -> None:
+        named = [each if each.device else replace(each, device=self._host) for each in block]
         with self._lock:
-            for estimate in block:
-                named = estimate.device
-                self._roster.record(
-                    estimate if named else replace(estimate, device=socket.gethostname())
-                )
+            self._roster.record(named)
 
     def __exit__(self, *exception: object) -> None:
         self._closing.set()

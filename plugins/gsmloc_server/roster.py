@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
@@ -82,10 +83,16 @@ class Roster:
             excess -= len(names) - sum(key not in self._devices for key in set(map(fold, names)))
         return excess <= 0 or excess <= sum(presence.away for presence in self)
 
-    def record(self, estimate: Estimate) -> Presence:
-        beliefs = estimate.beliefs
-        if beliefs is not None and beliefs.base is not None and beliefs.base.size > beliefs.size:
-            estimate = replace(estimate, beliefs=beliefs.copy())  # or its batch would stay alive
+    def record(self, estimates: Sequence[Estimate]) -> dict[Presence, int]:
+        """Take estimates in order. Gives the devices among them, each with its last row."""
+        latest = {self._record(estimate): row for row, estimate in enumerate(estimates)}
+        if len(estimates) > 1:
+            for presence in latest:  # its beliefs are a view, which would keep the batch alive
+                estimate = presence.estimate
+                presence.estimate = replace(estimate, beliefs=copy(estimate.beliefs))
+        return latest
+
+    def _record(self, estimate: Estimate) -> Presence:
         key, now = fold(estimate.device), time.time()
         if presence := self._devices.get(key):
             changed = presence.away or presence.zone != estimate.zone

@@ -27,6 +27,8 @@ class Server:
         for live in sites:
             if fold(live.name) in self._named:
                 raise InputError(f"two sites are named {live.name!r}; rename one in its site.yaml")
+            if "/" in live.name:
+                raise InputError(f"{live.name!r} cannot be part of a URL; name the site without /")
             sink = None
             if mqtt:
                 sink = MqttSink(mqtt, site=live.name, away_after=away_after, wait=False)

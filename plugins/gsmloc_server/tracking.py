@@ -39,8 +39,7 @@ class TrackedSite:
         block = engine.track(scans)
         self._metrics.seconds.observe(time.perf_counter() - start)
         estimates = list(block)
-        latest = {self.roster.record(estimate): row for row, estimate in enumerate(estimates)}
-        for presence, row in latest.items():
+        for presence, row in self.roster.record(estimates).items():
             presence.scan = Scan(Levels(scans.channels, scans.levels[row].copy()))
             self.listeners.heard(presence)
         self._metrics.scans.inc(len(estimates))

@@ -149,6 +149,15 @@ def test_presence_from_arrival_to_away_and_back(serve, original):
     until(lambda: served.get(f"{SITE}/occupancy").json()["away"])
 
 
+def test_a_site_that_is_full_refuses_newcomers_only(serve, original):
+    served = serve(original, "--adapter", "none", "--tracker", "none")
+    for first in range(0, limits.DEVICES, 1000):
+        rows = [{"device": str(first + number), "levels": {}} for number in range(1000)]
+        served.post(f"{SITE}/scans", {"scans": rows}).raise_for_status()
+    assert served.post(f"{SITE}/scan", row()).status_code == 429
+    assert served.locate("7", "hall") == "hall"
+
+
 def test_occupancy_counts_the_devices_in_each_zone(server):
     before = server.get(f"{SITE}/occupancy").json()["zones"][MARKUP]
     server.locate("counted 1", MARKUP)

@@ -1,7 +1,7 @@
 """A scan as FIND3's clients post it and its server dumps it."""
 
 from functools import lru_cache
-from typing import Annotated, Any
+from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
@@ -14,15 +14,23 @@ Moment = Annotated[int, Meta(ge=0, lt=LATEST_TIME * 1000, description="Unix ms o
 Readings = Annotated[dict[str, Level], Meta(max_length=limits.CHANNELS)]
 
 
+class Gps(Struct, omit_defaults=True, frozen=True):
+    """Echoed, but not used or stored."""
+
+    lat: float | None = None
+    lon: float | None = None
+    alt: float | None = None
+
+
 class Find3Scan(Struct):
     """Family (the site), device, time, location (marks a survey scan) and sensors by type."""
 
     f: Name
     d: Name
-    s: Annotated[dict[str, Readings | None], Meta(max_length=64)]
+    s: Annotated[dict[Label, Readings | None], Meta(max_length=64)]
     t: Moment | None = None
     l: Label | None = None  # noqa: E741
-    gps: dict[str, Any] | None = None
+    gps: Gps | None = None
 
     @property
     def device(self) -> str:

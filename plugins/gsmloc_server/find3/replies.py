@@ -1,12 +1,11 @@
 """What FIND3's clients expect back."""
 
 from datetime import UTC, datetime
-from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from gsmloc_core import Estimate
-from gsmloc_server.find3.body import Find3Scan
+from gsmloc_server.find3.body import Find3Scan, Gps
 from gsmloc_server.messages import Outcome
 from gsmloc_server.roster import Presence
 
@@ -39,7 +38,7 @@ class Sensors(Struct, omit_defaults=True):
     f: str
     d: str
     s: dict[str, dict[str, float]]
-    gps: dict[str, Any]
+    gps: Gps
     l: str = ""  # noqa: E741
 
 
@@ -64,7 +63,7 @@ class Basic(Struct):
     loc: str
     prob: float
     seen: int
-    gps: dict[str, Any]
+    gps: Gps
 
 
 class BasicLocation(Outcome):
@@ -100,7 +99,7 @@ class Room(Struct):
     location: str
     total: int
     devices: list[Occupant]
-    gps: dict[str, Any] = {}
+    gps: Gps = field(default_factory=Gps)
 
 
 class Rooms(Outcome):
@@ -154,7 +153,7 @@ def sensors(family: str, presence: Presence) -> Sensors:
         for kind, levels in readings.items()
     }
     moment = round(1000 * (presence.estimate.time or presence.last_seen))
-    return Sensors(moment, family.lower(), presence.name, whole, gps or {}, zone)
+    return Sensors(moment, family.lower(), presence.name, whole, gps or Gps(), zone)
 
 
 def occupant(presence: Presence) -> Occupant:
