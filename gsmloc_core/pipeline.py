@@ -55,6 +55,10 @@ class Pipeline(Classifier):
             X = transform.transform(X)
         return X
 
+    def predict(self, X: Any) -> Any:
+        """By the classifier's classes, since a pipeline that was loaded has none of its own."""
+        return np.asarray(self.classifier.classes_)[self.predict_proba(X).argmax(axis=1)]
+
     def predict_proba(self, X: Any) -> Floats:
         return self.as_probabilities(class_scores(self.classifier, self.features(X)))
 

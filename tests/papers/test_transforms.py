@@ -85,6 +85,8 @@ def test_a_stored_model_predicts_the_same(site_of, survey, stages):
     *transforms, classifier = map(Stage.parse, stages.split())
     fitted = train(Site.open(folder), Recipe(classifier, tuple(transforms)))
     unseen = survey(seed=1)
-    stored = Site.open(folder).model().probabilities(unseen)
+    model = Site.open(folder).model()
+    stored = model.probabilities(unseen)
+    np.testing.assert_array_equal(model.pipeline.predict(unseen.levels), stored.argmax(axis=1))
     np.testing.assert_array_equal(stored, fitted.probabilities(unseen))
     assert np.mean(np.array(fitted.zones)[stored.argmax(axis=1)] == unseen.zones) > 0.6
