@@ -105,7 +105,7 @@ def workers(jobs: int | None, cluster: str | None) -> Iterator[None]:
     try:
         from distributed import Client
     except ImportError:
-        raise InputError('--cluster needs Dask; run `pip install "gsmloc[cluster]"`') from None
+        raise InputError("--cluster needs Dask; run `pip install dask distributed`") from None
     try:
         client = Client(cluster, timeout=CONNECT_SECONDS)  # type: ignore[no-untyped-call]
     except (OSError, ValueError) as error:
