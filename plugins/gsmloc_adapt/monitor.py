@@ -18,8 +18,11 @@ DEAD = 24.0
 GRUDGE = 3
 """The most that a long silence is held against a channel, in units of `DEAD`."""
 
-TOLERANCE, SPREADS = 6.0, 0.7
-"""A shift must pass both: so many dB, and this share of the channel's spread within a zone."""
+TOLERANCE = 6.0
+"""dB. A shift must pass this and the channel's own spread within a zone."""
+SCATTERS = 4.5
+"""And this many times the median shift of the channels heard with it. In a corner of a large
+zone they are all off, and that says nothing of the network."""
 WITNESSES = 6
 """With this many other channels heard the tolerance is double: few cannot tell where one is."""
 RECALL = 48
@@ -50,6 +53,7 @@ class Monitor:
         """Each channel's recent dB above expectation, beyond what the device's gain explains."""
         self.tolerance: Floats = np.full(width, TOLERANCE)
         self._silence: Floats = np.zeros(width)
+        self._scatter: Floats = np.zeros(width)
         self._sums: Floats = np.zeros((4, width))
 
     @property
@@ -88,7 +92,7 @@ class Monitor:
         recent = np.array([np.ones(len(levels)), gains, witnesses], dtype=np.float32) @ heard
         self._sums *= np.exp(hearings / -RECALL)
         self._sums += np.vstack([recent, errors.sum(axis=0)])
-        unsettled = self._weigh_shifts()
+        unsettled = self._weigh_shifts(hearings)
         # A dead channel still gives a weak reading now and then: noise, or a neighbour's spill.
         alive = heard & (errors > np.minimum(gains, 0)[:, None] - self.tolerance)
         unsettled |= self._weigh_silences(expected.chance, heard, alive, witnesses[:, None])
@@ -107,15 +111,19 @@ class Monitor:
         unsettled: Flags = self._silence > DEAD / 4
         return unsettled
 
-    def _weigh_shifts(self) -> Flags:
+    def _weigh_shifts(self, heard_now: Ints) -> Flags:
         hearings = self._sums[0].clip(min=1e-9)
         gain, witnesses, error = self._sums[1:] / hearings
         # A gain moves a transmitter fully and the receiver's noise perhaps not at all.
         self.shift = error - error.clip(np.minimum(gain, 0), np.maximum(gain, 0))
-        spread = self.expectation.spread
+        size, spread = np.abs(self.shift), self.expectation.spread
+        present = heard_now > 0
+        if peers := np.count_nonzero(present & self.expectation.carriers):
+            usual = np.partition(size[present & self.expectation.carriers], peers // 2)[peers // 2]
+            self._scatter[present] = usual
         caution = 1 + WITNESSES / (witnesses - 1).clip(min=0.1)
-        self.tolerance = np.maximum(TOLERANCE, SPREADS * spread) * caution
-        size = np.abs(self.shift)
+        least = np.maximum(spread, SCATTERS * self._scatter)
+        self.tolerance = np.maximum(TOLERANCE, least) * caution
         beyond_chance = (size > self.tolerance + 3 * spread / np.sqrt(hearings)) & (hearings > 3)
         self.shifted = np.where(self.shifted, size > RECOVERED * self.tolerance, beyond_chance)
         unsettled: Flags = (size > self.tolerance + 2 * spread / np.sqrt(hearings)) & (hearings > 3)

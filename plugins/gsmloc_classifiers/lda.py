@@ -26,7 +26,7 @@ LATEST = 16
 """Scans of each zone from which a refit measures drift. Older ones show an older network."""
 VISIT = 10
 """Scans of a zone that earn half of all trust: more of the same spot say little more."""
-COMMON_WEIGHT, SPOT_WEIGHT = 0.3, 0.15
+COMMON_WEIGHT, SPOT_WEIGHT = 0.2, 0.1
 """How far a refit discounts the drift that zones share, and what is left of each one's."""
 NEW_TRUST = 0.3
 """New channels are known from a visit or two, so most of what sets zones apart is the spot."""

@@ -76,6 +76,15 @@ def test_a_shifted_transmitter_is_found_but_another_gain_is_no_drift(wifi, fit, 
     assert engine.drift() == Drift(changed=("ap15",))
 
 
+def test_a_corner_where_every_level_differs_is_no_drift(wifi, fit):
+    engine = Engine(fit(wifi.walk(1000, seed=0), "lda"), adapter=SelfTraining())
+    corner = wifi.walk(1000, stay=1000)
+    corner.levels += np.resize([7, -7], 30)
+    corner.levels[:, 2] += 11
+    engine.track(corner)
+    assert engine.drift() == Drift()
+
+
 def test_new_transmitters_are_learned_unless_left_out_on_purpose(wifi, fit):
     survey = wifi.walk(1000, seed=0).with_channels(wifi.channels[:-3])
     model = fit(survey, "auto?members=mixture")
