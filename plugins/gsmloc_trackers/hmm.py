@@ -24,7 +24,7 @@ MEMORY = 2.5
 """Seconds over which a scan stops repeating the errors of the one before."""
 DOUBT = 0.002
 """Probability spread over all classes, so that no one scan can rule a zone out."""
-SCAN_SHARE = 0.2
+SCAN_SHARE = 0.25
 """The scan's own part in the confidence. Errors persist, so the belief alone is too sure."""
 
 
@@ -40,7 +40,7 @@ class State(NamedTuple):
 class HiddenMarkov(Tracker):
     """Follows a device from zone to zone, by the graph and the time between scans."""
 
-    stay: float = 50.0
+    stay: float = 60.0
     """Seconds in a zone, where neither site.yaml nor a walked survey tells."""
     escape: float = 0.0005
     """The share of moves that ignore the graph."""
