@@ -22,7 +22,9 @@ SMALL_TABLE = 20_000
 """Levels. From a larger table it pays to pick out the channels that were heard."""
 CHECKED_SCANS = 2000
 MOST_REJECTED = 0.005
-"""The share of the survey's own scans. A noisier site gets a lower limit."""
+"""The share of the survey's own scans. A noisier or thinner one gets a lower limit."""
+FEW_SCANS = 20
+"""So few checked scans halve the limit: the next ones may well be less alike."""
 FLOOR_CHANNELS = 10
 """Imagined channels that nobody hears. They keep the correlation of a few real ones meaningful."""
 
@@ -38,19 +40,15 @@ class Familiarity(Maskable):
         self.floor_ = floor_of(levels)
         raised = above_floor(levels, self.floor_)
         # Most scans resemble a whole zone, which spares the comparison with every spot.
-        heard = int(np.count_nonzero(raised)) // len(raised)
-        count = SPOTS * SPARSE // max(heard, SPARSE)
-        zones, spots = (
-            np.stack([raised[rows].mean(axis=0) for rows in groups], axis=1)
-            for groups in (rows_by_label(y), clusters_of(raised, y, count))
-        )
-        self.places_: list[Floats] = [zones.astype(np.float64), spots.astype(np.float32)]
-        self.moments_ = [_moments(places) for places in self.places_]
         self.width_ = levels.shape[1] + FLOOR_CHANNELS
-        checked = raised[:: len(raised) // CHECKED_SCANS + 1].astype(np.float64)
+        # A thin survey misses parts of its own site. Half of it shows the other half how much.
+        unseen = np.concatenate([rows[1::2] for rows in rows_by_label(y)])
+        self._learn(np.delete(raised, unseen, axis=0), np.delete(y, unseen))
+        checked = raised[unseen[:: len(unseen) // CHECKED_SCANS + 1]].astype(np.float64)
         own = self._correlations(checked[checked.any(axis=1)], tier=1)
-        lowest = np.quantile(own, MOST_REJECTED) if len(own) else 0
-        self.limit_ = min(self.resemblance, float(lowest) - 1e-3)
+        lowest = float(np.quantile(own, MOST_REJECTED)) if len(own) else 0.0
+        self.limit_ = min(self.resemblance, lowest * len(own) / (len(own) + FEW_SCANS))
+        self._learn(raised, y)
         return self
 
     def is_familiar(self, X: Any) -> Flags:
@@ -66,6 +64,17 @@ class Familiarity(Maskable):
                 for places, moments in zip(self.places_, self.moments_, strict=True)
             ]
         return other
+
+    def _learn(self, raised: Floats, labels: Ints) -> None:
+        heard = int(np.count_nonzero(raised)) // len(raised)
+        clusters = clusters_of(raised, labels, SPOTS * SPARSE // max(heard, SPARSE))
+        # Most scans resemble a whole zone, which spares the comparison with every spot.
+        zones, spots = (
+            np.stack([raised[rows].mean(axis=0) for rows in groups], axis=1)
+            for groups in (rows_by_label(labels), clusters)
+        )
+        self.places_: list[Floats] = [zones.astype(np.float64), spots.astype(np.float32)]
+        self.moments_ = [_moments(places) for places in self.places_]
 
     def _familiar(self, levels: Floats) -> Flags:
         levels = self._as_surveyed(levels, len(self.places_[0]))

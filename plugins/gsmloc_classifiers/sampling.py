@@ -13,6 +13,8 @@ MOST_DROPPED = 0.5
 
 LEAST_CLUSTERS = 3
 SCANS_A_CLUSTER = 6
+UNLIKE = 0.7
+"""The cosine below which two scans are from different spots."""
 CLUSTERED_SCANS = 40
 """Scans a cluster from which its centre is sought. The rest only join the nearest."""
 CLUSTER_STEPS = 4
@@ -60,20 +62,32 @@ def clusters_of(raised: Floats, labels: Ints, most: int) -> list[Ints]:
     each = max(most // len(zones), LEAST_CLUSTERS)
     clusters = []
     for rows in zones:
-        count = min(each, max(len(rows) // SCANS_A_CLUSTER, 1))
-        nearest = _k_means(raised[rows] * np.sqrt(raised[rows]), count)
+        nearest = _k_means(raised[rows] * np.sqrt(raised[rows]), each)
         clusters += [rows[members] for members in rows_by_label(nearest)]
     return clusters
 
 
-def _k_means(points: Floats, count: int) -> Ints:
-    sample = points[np.random.default_rng(0).permutation(len(points))[: CLUSTERED_SCANS * count]]
-    centres = sample[:count]
+def _k_means(points: Floats, most: int) -> Ints:
+    sample = points[np.random.default_rng(0).permutation(len(points))[: CLUSTERED_SCANS * most]]
+    centres = sample[_seeds(sample, most)]
     for _ in range(CLUSTER_STEPS):
         nearest = _nearest(sample, centres)
         members = (nearest == np.arange(nearest.max() + 1)[:, None]).astype(points.dtype)
         centres = members @ sample / members.sum(axis=1, keepdims=True)
     return _nearest(points, centres)
+
+
+def _seeds(points: Floats, most: int) -> list[int]:
+    """One row for every few, and more where a thin survey's scans are unlike each other."""
+    seeds = list(range(min(max(len(points) // SCANS_A_CLUSTER, 1), most)))
+    if len(seeds) < most:
+        lengths = np.linalg.norm(points, axis=1)
+        units = points / np.maximum(lengths, 1e-6)[:, None]
+        likeness = np.where(lengths > 0, (units @ units[seeds].T).max(axis=1), 1)
+        while len(seeds) < most and likeness.min() < UNLIKE:
+            seeds.append(int(likeness.argmin()))
+            likeness = np.maximum(likeness, units @ units[seeds[-1]])
+    return seeds
 
 
 def _nearest(points: Floats, centres: Floats) -> Ints:

@@ -12,9 +12,8 @@ import numpy as np
 
 from gsmloc_core import UNLABELLED, Flags, Floats, Ints, above_floor, floor_of, softmax
 
-MOST_SCANS = 12_000
-"""In the graph, whose cost is their square."""
-STRETCH = 200
+MOST_SCANS = 6000
+"""In the graph, whose cost is their square. More would add little but near copies."""
 NEIGHBOURS = 10
 TIME_WEIGHT = 1.0
 """How much a scan's neighbours in time count, against all of its likes together."""
@@ -33,10 +32,10 @@ class ScanGraph:
         from scipy import sparse
 
         order = np.argsort(devices, kind="stable")
-        places = _affordable(labels[order])
-        self._rows = rows = order[places]
-        self._linked = _in_one_recording(times[rows], devices[rows]) & (np.diff(places) == 1)
-        chain = sparse.diags_array([self._linked / 2] * 2, offsets=[1, -1], shape=(len(rows),) * 2)
+        self._rows = rows = order[_affordable(labels[order])]
+        self._linked = _in_one_recording(times[rows], devices[rows])
+        onward = sparse.diags_array(self._linked / 2, offsets=1)
+        chain = onward + onward.T
         features = above_floor(levels[rows], floor_of(levels)).astype(np.float32) ** 2
         likes = _likes((features + 2 * (chain @ features)).astype(np.float32))
         links = likes + TIME_WEIGHT * chain
@@ -73,10 +72,8 @@ def evenness(labels: Ints, zones: int) -> float:
 
 
 def _affordable(labels: Ints) -> Ints:
-    """Positions of the scans for the graph: whole stretches, and some labels of every zone."""
-    share = MOST_SCANS / len(labels)
-    stretch = np.arange(len(labels)) // STRETCH
-    kept = np.floor((stretch + 1) * share) > np.floor(stretch * share)
+    """Positions of the scans for the graph: every so many, and some labels of every zone."""
+    kept = np.arange(len(labels)) % (len(labels) // MOST_SCANS + 1) == 0
     rare = np.bincount(labels + 1)[labels + 1] <= MOST_SCANS // (labels.max() + 1) // 4
     kept |= rare & (labels != UNLABELLED)
     kept[np.unique(labels, return_index=True)[1]] = True

@@ -103,11 +103,13 @@ class TestUnlabelled:
     def floor(self):
         return Floor(channels=30, heard=30, noise=12)
 
-    def survey(self, floor, counts):
+    def survey(self, floor, counts, labelled=3):
         levels, zones = floor.scans(counts)
         labels = np.full_like(zones, -1)
         for zone in range(5):
-            labels[floor.random.choice(np.flatnonzero(zones == zone), 3, replace=False)] = zone
+            labels[floor.random.choice(np.flatnonzero(zones == zone), labelled, replace=False)] = (
+                zone
+            )
         return levels, labels, np.arange(float(len(zones)))
 
     def test_they_make_up_for_few_labels(self, floor):
@@ -124,11 +126,11 @@ class TestUnlabelled:
         np.testing.assert_array_equal(model.predict_proba(walk), plain.predict_proba(walk))
 
     def test_those_from_elsewhere_are_not_learned(self):
-        levels, labels, _ = self.survey(Floor(channels=100), 40)
+        levels, labels, _ = self.survey(Floor(channels=100), 40, labelled=15)
         elsewhere = Floor(channels=100, seed=5).scans(20)[0]
         labels = np.r_[labels, [-1] * 100]
         model = quick().fit(np.vstack([levels, elsewhere]), labels, times=np.arange(300.0))
-        assert model.summary_[0].startswith("learned from 1")
+        assert 110 < int(model.summary_[0].split()[2]) <= 125, "125 of the 225 are from the site"
         assert model.is_familiar(elsewhere).mean() < 0.05
 
     def test_a_huge_survey_is_cut_down_but_keeps_its_few_labels(self):
@@ -177,3 +179,10 @@ def test_train_uses_auto_by_default_and_says_what_it_chose(gsmloc, tmp_path):
         "forest"
         in gsmloc("train", folder, "--classifier", "auto?members=forest", check=False).error
     )
+
+
+def test_a_thin_survey_does_not_reject_the_parts_of_the_site_that_it_missed():
+    floor = Floor(zones=40, channels=200, heard=10)
+    levels, places = floor.scans(1)
+    model = quick().fit(levels[:12], places[:12] % 2)
+    assert model.is_familiar(levels[12:]).mean() > 0.9

@@ -44,7 +44,7 @@ def test_logistic_regression_finds_the_minimum_that_scipy_finds():
 
 def test_the_mixture_integrates_out_the_gain_as_a_full_covariance_does():
     floor = Floor(zones=3, channels=8, heard=5, noise=8)
-    model = MixtureClassifier().fit(*floor.scans(4))
+    model = MixtureClassifier().fit(*floor.scans(1))
     chances = 1 / (1 + np.exp(-model.odds_))
     for scan in floor.scans(3, gain=5)[0]:
         heard = ~np.isnan(scan)
@@ -117,3 +117,12 @@ def test_guessed_labels_have_no_say_while_the_surveyed_channels_suffice():
     model = MixtureClassifier().fit(levels[:, :35], labels)
     misled = model.refit(np.r_[:35, [-1] * 5], levels, labels[::-1])
     np.testing.assert_allclose(misled.predict_proba(levels), model.predict_proba(levels[:, :35]))
+
+
+def test_a_few_scans_from_the_far_ends_of_a_zone_are_not_averaged():
+    floor = Floor(zones=8, channels=200, heard=10)
+    levels, places = floor.scans(1)
+    model = MixtureClassifier().fit(levels, places % 2)
+    levels, places = floor.scans(20)
+    assert model.means_.shape[1] > 4
+    assert model.score(levels, places % 2) > 0.95
