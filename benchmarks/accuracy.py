@@ -68,7 +68,7 @@ def recall_peer(task: Task, name: str, cache: Path) -> dict[str, Score]:
 
 def run_preset(task: Task, preset: str, ablation: bool) -> dict[str, Score]:
     """Score a preset through the launcher, which never sees the test file's zones."""
-    variants = {preset: () if task.is_walk else NO_TRACKER}
+    variants: dict[str, tuple[str, ...]] = {preset: () if task.is_walk else NO_TRACKER}
     classifiers = {}
     if ablation and preset == "auto":
         classifiers = CLASSIFIERS
@@ -112,7 +112,11 @@ def gsmloc(*arguments: str | Path) -> None:
 def run(task: Task, method: str, ablation: bool, cache: Path | None) -> dict[str, Score]:
     started = time.perf_counter()
     if method in PRESETS:
-        scores = run_preset(task, method, ablation)
+        try:
+            scores = run_preset(task, method, ablation)
+        except RuntimeError as failure:  # the other runs are still worth having
+            print(f"{task.name} {method}: {failure}", file=sys.stderr)
+            return {}
     else:
         scores = recall_peer(task, method, cache) if cache else run_peer(task, method)
     seconds = time.perf_counter() - started
@@ -153,9 +157,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
         parser.error(f"no task {', '.join(sorted(missing))}; there are {', '.join(found)}")
     tasks = [found[name] for name in options.task or found]
 
-    # The largest surveys go first, so that no core is left with a long run at the end.
+    # The presets and the largest surveys go first, so that no long run is left for the end.
     by_size = sorted(tasks, key=lambda task: -task.train.stat().st_size)
-    runs = [(task, method) for task in by_size for method in options.method]
+    methods = sorted(options.method, key=lambda method: method not in PRESETS)
+    runs = [(task, method) for method in methods for task in by_size]
     with parallel_config("loky", n_jobs=options.jobs, inner_max_num_threads=1):
         scores = Parallel(batch_size=1)(
             delayed(run)(task, method, options.ablation, options.cache) for task, method in runs
@@ -166,6 +171,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
 
     blocks = tables(results)
     print("\n\n".join(f"## {name}\n\n{block}" for name, block in blocks.items()))
+    if not all(scores):
+        sys.exit("some runs failed, so the tables have gaps and no page was updated")
     if options.update:
         update(options.update, blocks)
 

@@ -80,3 +80,13 @@ def test_an_ablation_scores_each_stage(tasks, monkeypatch, gsmloc):
     assert set(scores) == {"auto", "linear", *STAGES}
     assert scores["linear"].accuracy == scores["both, smoothed"].accuracy == 99
     assert scores["auto"].accuracy > 95
+
+
+def test_a_failed_run_keeps_the_other_scores_but_leaves_the_page(tasks, tmp_path, capfd):
+    (tasks[1].folder / "site.yaml").write_text("name: spots\nno_such_field: 1\n")
+    options = ["--task", "sim-spots", "--method", "knn", "auto", "--jobs", "1"]
+    with pytest.raises(SystemExit, match="some runs failed"):
+        accuracy.main([str(tmp_path), *options, "--update", str(tmp_path / "absent.md")])
+    printed = capfd.readouterr()
+    assert "| `sim-spots` | knn | 99.0 |" in printed.out
+    assert "no_such_field" in printed.err
