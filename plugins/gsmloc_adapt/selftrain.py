@@ -9,7 +9,7 @@ import numpy as np
 
 from gsmloc_adapt.expectation import Expectation
 from gsmloc_adapt.memory import Memory
-from gsmloc_adapt.monitor import SAMPLE, Monitor
+from gsmloc_adapt.monitor import Monitor
 from gsmloc_adapt.notices import Notices
 from gsmloc_adapt.stretch import Stretch
 from gsmloc_core import Adapter, Drift, Flags, Model, Observed, ScanTable, Watcher
@@ -48,6 +48,7 @@ class _Watcher(Watcher):
     ) -> None:
         self._options, self._base, self._expectation = options, model, expectation
         width = len(expectation.channels)
+        self._narrow = expectation.usually_heard < ENOUGH_CHANNELS
         self._monitor = Monitor(expectation)
         self._memory = Memory(expectation.channels)
         self._notices = Notices(device, width, model.can_refit and options.mask, model.can_refit)
@@ -85,7 +86,8 @@ class _Watcher(Watcher):
     def _plan(self) -> None:
         self.due = min(max(self._scans - self._resumed_at, SHORTEST), LONGEST)
         if self._monitor.matters(self._monitor.suspect):
-            self.due = min(self.due, 2 * SAMPLE)
+            # Among a few channels one is decisive, so no scan is passed over.
+            self.due = SHORTEST if self._narrow else min(self.due, 2 * SHORTEST)
         self._stretch = Stretch(self.due)
 
     def _adapt(self, scans: ScanTable, known: Flags) -> Model | None:
@@ -111,7 +113,7 @@ class _Watcher(Watcher):
 
     def _remember(self, scans: ScanTable) -> None:
         strangers = self._expectation.strangers(scans) if self._options.new else []
-        if self._expectation.usually_heard < ENOUGH_CHANNELS and not (strangers or self._new):
+        if self._narrow and not (strangers or self._new):
             return
         labels = self._stretch.labels()
         sure = labels >= 0

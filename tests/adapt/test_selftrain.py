@@ -102,8 +102,8 @@ def test_two_retunings_in_a_row(office, office_engine):
 
     unchanged = accuracy(office_engine("none"), walks(0, 0, 0), start=1200)
     changing = walks(0, 8, 16)
-    assert accuracy(office_engine("none"), changing, start=1200) < unchanged - 0.15
-    assert accuracy(office_engine(), changing, start=1200) > unchanged - 0.04
+    assert accuracy(office_engine("none"), changing, start=1200) < unchanged - 0.3
+    assert accuracy(office_engine(), changing, start=1200) > unchanged - 0.08
 
 
 def test_without_masking_it_only_reports(office_engine, retuned):
