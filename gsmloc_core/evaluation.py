@@ -10,13 +10,13 @@ from itertools import pairwise
 
 import numpy as np
 
-from gsmloc_core.arrays import Flags, Floats, Ints, Names
-from gsmloc_core.calibration import DEFAULT_PERIOD
-from gsmloc_core.clock import Clock
-from gsmloc_core.engine import Engine
-from gsmloc_core.errors import InputError
-from gsmloc_core.names import Spellings, natural_key
-from gsmloc_core.scans import ScanTable, respelled, rows_by_name
+from gsmloc_core.basics.arrays import Flags, Floats, Ints, Names
+from gsmloc_core.basics.errors import InputError
+from gsmloc_core.basics.names import Spellings, natural_key
+from gsmloc_core.data.scans import ScanTable, respelled, rows_by_name
+from gsmloc_core.engine.clock import Clock
+from gsmloc_core.engine.engine import Engine
+from gsmloc_core.plugin.calibration import DEFAULT_PERIOD
 
 
 @dataclass(frozen=True, eq=False)

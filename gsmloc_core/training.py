@@ -9,19 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from gsmloc_core.arrays import UNLABELLED, Floats, Ints, softmax
-from gsmloc_core.calibration import Calibration, HeldOut
-from gsmloc_core.errors import InputError, NewerFormatError, SiteError
+from gsmloc_core.basics.arrays import UNLABELLED, Floats, Ints, softmax
+from gsmloc_core.basics.errors import InputError, NewerFormatError, SiteError
+from gsmloc_core.basics.names import Spellings, fold, matcher, natural_key
+from gsmloc_core.data.holdout import hold_out
+from gsmloc_core.data.scans import ScanTable, respelled
+from gsmloc_core.data.zones import ZoneGraph
 from gsmloc_core.evaluation import Trace
-from gsmloc_core.holdout import hold_out
-from gsmloc_core.model import Model, Provenance, Spectra
-from gsmloc_core.names import Spellings, fold, matcher, natural_key
-from gsmloc_core.pipeline import Pipeline
-from gsmloc_core.recipe import Recipe, Stage
-from gsmloc_core.registry import Registry
-from gsmloc_core.scans import ScanTable, respelled
+from gsmloc_core.model.model import Model, Provenance, Spectra
+from gsmloc_core.model.pipeline import Pipeline
+from gsmloc_core.plugin.calibration import Calibration, HeldOut
+from gsmloc_core.plugin.recipe import Recipe, Stage
+from gsmloc_core.plugin.registry import Registry
 from gsmloc_core.site.site import Site
-from gsmloc_core.zones import ZoneGraph
 
 EVALUATION_FOLDS = 5
 

@@ -37,7 +37,7 @@ def info(site: SiteArgument, as_json: JsonOption = False) -> None:
 
 def inventory(site: core.Site) -> tuple[list[dict[str, Any]], list[dict[str, Any]]]:
     """A record for each zone and for each survey."""
-    from gsmloc_core.coverage import Coverage, coverage_by_zone
+    from gsmloc_core.data.coverage import Coverage, coverage_by_zone
 
     labels, surveys = [], []
     for survey in site.surveys:

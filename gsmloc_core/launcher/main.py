@@ -13,11 +13,11 @@ from typing import Annotated, Any
 
 import typer
 
-from gsmloc_core.errors import GsmlocError, PluginError
+from gsmloc_core.basics.errors import GsmlocError, PluginError
+from gsmloc_core.basics.names import suggestion
 from gsmloc_core.launcher.arguments import registry
 from gsmloc_core.launcher.output import say
-from gsmloc_core.names import suggestion
-from gsmloc_core.registry import Entry
+from gsmloc_core.plugin.registry import Entry
 
 COMMANDS = {
     "init": "init:init",

@@ -9,10 +9,10 @@ from typing import Annotated, Literal
 
 import typer
 
-from gsmloc_core.errors import InputError
+from gsmloc_core.basics.errors import InputError
+from gsmloc_core.basics.names import fold
 from gsmloc_core.launcher.arguments import registry
-from gsmloc_core.names import fold
-from gsmloc_core.recipe import NONE
+from gsmloc_core.plugin.recipe import NONE
 
 Kind = Literal["scanner", "transform", "classifier", "tracker", "adapter"]
 

@@ -3,9 +3,9 @@
 import numpy as np
 from rich.text import Text
 
-from gsmloc_core.channels import frequency_of
-from gsmloc_core.names import natural_key
-from gsmloc_core.scans import ScanTable
+from gsmloc_core.basics.channels import frequency_of
+from gsmloc_core.basics.names import natural_key
+from gsmloc_core.data.scans import ScanTable
 
 BLOCKS = " ▁▂▃▄▅▆▇█"
 HEIGHT = 8

@@ -39,7 +39,7 @@ def survey(
     It stops by itself when it has enough, or after --count scans. An unlabelled survey runs until
     Ctrl-C. Each scan is on disk as it arrives.
     """
-    from gsmloc_core.coverage import Walk
+    from gsmloc_core.data.coverage import Walk
 
     opened = open_site(site)
     opened.files.writable()

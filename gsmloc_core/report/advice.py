@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Sequence
 from statistics import median
 
+from gsmloc_core.data.zones import ZoneGraph
 from gsmloc_core.evaluation import Evaluation
 from gsmloc_core.report.markup import percent
-from gsmloc_core.zones import ZoneGraph
 
 GOOD = 0.9
 MUCH_UNKNOWN = 0.05

@@ -6,10 +6,10 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from gsmloc_core.arrays import Floats
+from gsmloc_core.basics.arrays import Floats
+from gsmloc_core.basics.names import natural_key
 from gsmloc_core.evaluation import Accuracy
-from gsmloc_core.model import Spectra
-from gsmloc_core.names import natural_key
+from gsmloc_core.model.model import Spectra
 from gsmloc_core.report.markup import (
     UNKNOWN,
     label,

@@ -8,10 +8,11 @@ from xml.etree.ElementTree import Element, tostring
 
 import numpy as np
 
-from gsmloc_core.atomic import replacing
+from gsmloc_core.basics.atomic import replacing
+from gsmloc_core.data.holdout import DAY
+from gsmloc_core.data.zones import ZoneGraph
 from gsmloc_core.evaluation import Evaluation, Switching, Trace
-from gsmloc_core.holdout import DAY
-from gsmloc_core.model import Spectra
+from gsmloc_core.model.model import Spectra
 from gsmloc_core.report.advice import advice
 from gsmloc_core.report.charts import (
     accuracy_by_day,
@@ -24,7 +25,6 @@ from gsmloc_core.report.plan import site_plan
 from gsmloc_core.report.timeline import timelines
 from gsmloc_core.site.site import Site
 from gsmloc_core.training import training_set
-from gsmloc_core.zones import ZoneGraph
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
 

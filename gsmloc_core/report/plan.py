@@ -5,10 +5,10 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from gsmloc_core.arrays import Floats
+from gsmloc_core.basics.arrays import Floats
+from gsmloc_core.data.zones import Zone, ZoneGraph
 from gsmloc_core.evaluation import Accuracy
 from gsmloc_core.report.markup import accuracy_colour, label, note, percent, picture, tag
-from gsmloc_core.zones import Zone, ZoneGraph
 
 WIDTH, HEIGHT = 960, 420
 NODE_WIDTH, NODE_HEIGHT = 96, 38

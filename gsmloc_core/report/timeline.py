@@ -5,11 +5,11 @@ from xml.etree.ElementTree import Element
 
 import numpy as np
 
-from gsmloc_core.arrays import Ints
+from gsmloc_core.basics.arrays import Ints
+from gsmloc_core.basics.names import natural_key
+from gsmloc_core.data.scans import rows_by_name
 from gsmloc_core.evaluation import Trace
-from gsmloc_core.names import natural_key
 from gsmloc_core.report.markup import UNKNOWN, label, label_width, note, picture, tag
-from gsmloc_core.scans import rows_by_name
 from gsmloc_core.tables.times import format_time
 
 WIDTH = 940

@@ -27,9 +27,15 @@ from typing import Annotated
 
 import msgspec
 
-from gsmloc_core.errors import GsmlocError, NewerFormatError, PluginError, SiteError, first_line
-from gsmloc_core.names import fold
-from gsmloc_core.registry import Registry
+from gsmloc_core.basics.errors import (
+    GsmlocError,
+    NewerFormatError,
+    PluginError,
+    SiteError,
+    first_line,
+)
+from gsmloc_core.basics.names import fold
+from gsmloc_core.plugin.registry import Registry
 from gsmloc_core.site.folder import Files
 
 FORMAT = 1

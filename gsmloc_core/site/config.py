@@ -9,10 +9,10 @@ from typing import Any, NoReturn, TypeVar
 
 import yaml
 
-from gsmloc_core.errors import InputError, NewerFormatError
-from gsmloc_core.names import fold, suggestion, tidy
-from gsmloc_core.recipe import Recipe, Stage
-from gsmloc_core.zones import Zone, ZoneGraph
+from gsmloc_core.basics.errors import InputError, NewerFormatError
+from gsmloc_core.basics.names import fold, suggestion, tidy
+from gsmloc_core.data.zones import Zone, ZoneGraph
+from gsmloc_core.plugin.recipe import Recipe, Stage
 
 FORMAT = 1
 MAX_BYTES = 5_000_000

@@ -11,13 +11,13 @@ from typing import Any
 import webencodings
 import yaml
 
-from gsmloc_core.atomic import replacing
-from gsmloc_core.errors import InputError, SiteError
-from gsmloc_core.names import fold, tidy
+from gsmloc_core.basics.atomic import replacing
+from gsmloc_core.basics.errors import InputError, SiteError
+from gsmloc_core.basics.names import fold, tidy
+from gsmloc_core.data.zones import ZoneGraph
 from gsmloc_core.site.config import parse_config
 from gsmloc_core.site.site import CONFIG, Site
 from gsmloc_core.site.yaml_text import YamlText, scalar
-from gsmloc_core.zones import ZoneGraph
 
 
 @contextmanager

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from importlib.resources.abc import Traversable
 from pathlib import Path
 
-from gsmloc_core.errors import SiteError
+from gsmloc_core.basics.errors import SiteError
 
 LOCK = ".lock"
 LOCK_SECONDS = 60

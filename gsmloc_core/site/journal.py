@@ -16,8 +16,8 @@ from typing import Any, Self
 import msgspec
 import numpy as np
 
-from gsmloc_core.atomic import sync_folder
-from gsmloc_core.scans import ScanTable
+from gsmloc_core.basics.atomic import sync_folder
+from gsmloc_core.data.scans import ScanTable
 
 _Row = tuple[float | None, str, str, list[float | None]]
 

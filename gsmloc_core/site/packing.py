@@ -8,9 +8,9 @@ from pathlib import Path
 
 import msgspec
 
-from gsmloc_core.atomic import replacing
-from gsmloc_core.errors import SiteError
-from gsmloc_core.names import fold
+from gsmloc_core.basics.atomic import replacing
+from gsmloc_core.basics.errors import SiteError
+from gsmloc_core.basics.names import fold
 from gsmloc_core.site import bundle, surveys
 from gsmloc_core.site.site import CONFIG, ENTRY_POINT_GROUP, MODEL, Site
 

@@ -9,15 +9,15 @@ from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
 
-from gsmloc_core.atomic import replacing
-from gsmloc_core.engine import Engine
-from gsmloc_core.errors import SiteError
-from gsmloc_core.model import Model, Provenance
-from gsmloc_core.model_file import read_model, read_provenance, write_model
-from gsmloc_core.names import Spellings, fold, suggestion
-from gsmloc_core.recipe import Stage
-from gsmloc_core.registry import Registry
-from gsmloc_core.scans import ScanTable, respelled
+from gsmloc_core.basics.atomic import replacing
+from gsmloc_core.basics.errors import SiteError
+from gsmloc_core.basics.names import Spellings, fold, suggestion
+from gsmloc_core.data.scans import ScanTable, respelled
+from gsmloc_core.engine.engine import Engine
+from gsmloc_core.model.file import read_model, read_provenance, write_model
+from gsmloc_core.model.model import Model, Provenance
+from gsmloc_core.plugin.recipe import Stage
+from gsmloc_core.plugin.registry import Registry
 from gsmloc_core.site import bundle
 from gsmloc_core.site.config import parse_config
 from gsmloc_core.site.folder import Files

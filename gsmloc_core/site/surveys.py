@@ -17,12 +17,12 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from gsmloc_core.atomic import replacing
-from gsmloc_core.contracts import Unit
-from gsmloc_core.errors import InputError, NewerFormatError, SiteError, first_line
-from gsmloc_core.model import unit_clash
-from gsmloc_core.names import fold, natural_key, suggestion
-from gsmloc_core.scans import ScanTable
+from gsmloc_core.basics.atomic import replacing
+from gsmloc_core.basics.errors import InputError, NewerFormatError, SiteError, first_line
+from gsmloc_core.basics.names import fold, natural_key, suggestion
+from gsmloc_core.data.scans import ScanTable
+from gsmloc_core.model.model import unit_clash
+from gsmloc_core.plugin.contracts import Unit
 from gsmloc_core.site.folder import Files
 from gsmloc_core.site.journal import Journal, read_journal
 

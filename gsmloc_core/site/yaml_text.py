@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from gsmloc_core.names import fold
+from gsmloc_core.basics.names import fold
 
 _GONE = "\0"
 

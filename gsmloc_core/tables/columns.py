@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from gsmloc_core.errors import InputError
-from gsmloc_core.names import fold, matcher, suggestion
-from gsmloc_core.scans import MAX_CHANNELS
+from gsmloc_core.basics.errors import InputError
+from gsmloc_core.basics.names import fold, matcher, suggestion
+from gsmloc_core.data.scans import MAX_CHANNELS
 from gsmloc_core.tables.formulas import unguarded
 from gsmloc_core.tables.layout import REMARKS, ROLE_NAMES, Layout
 

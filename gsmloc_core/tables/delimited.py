@@ -12,7 +12,8 @@ from itertools import chain, pairwise
 import numpy as np
 import polars as pl
 
-from gsmloc_core.errors import InputError
+from gsmloc_core.basics.errors import InputError
+from gsmloc_core.basics.text import MAX_LINE
 from gsmloc_core.tables.columns import Columns
 from gsmloc_core.tables.header import (
     SEARCHED_LINES,
@@ -24,7 +25,6 @@ from gsmloc_core.tables.header import (
 )
 from gsmloc_core.tables.layout import Layout
 from gsmloc_core.tables.rows import Rows
-from gsmloc_core.text import MAX_LINE
 
 log = logging.getLogger("gsmloc")
 

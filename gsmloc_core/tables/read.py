@@ -10,16 +10,16 @@ from typing import TypeVar
 import numpy as np
 import polars as pl
 
-from gsmloc_core.arrays import Names
-from gsmloc_core.errors import InputError, first_line
-from gsmloc_core.names import fold
-from gsmloc_core.scans import ScanTable, check_size
-from gsmloc_core.sheets import SPREADSHEETS, sheet_as_text
+from gsmloc_core.basics.arrays import Names
+from gsmloc_core.basics.errors import InputError, first_line
+from gsmloc_core.basics.names import fold
+from gsmloc_core.basics.sheets import SPREADSHEETS, sheet_as_text
+from gsmloc_core.basics.text import STDIN, text_blocks
+from gsmloc_core.data.scans import ScanTable, check_size
 from gsmloc_core.tables.columns import Columns
 from gsmloc_core.tables.delimited import delimited_rows
 from gsmloc_core.tables.layout import Layout
 from gsmloc_core.tables.rows import Rows, ScanReader
-from gsmloc_core.text import STDIN, text_blocks
 
 PARQUET = (".parquet", ".pq")
 CELLS_A_BLOCK = 4_000_000

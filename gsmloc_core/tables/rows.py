@@ -9,10 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from gsmloc_core.arrays import Floats, Names
-from gsmloc_core.errors import InputError
-from gsmloc_core.names import Spellings, fold
-from gsmloc_core.scans import ScanTable
+from gsmloc_core.basics.arrays import Floats, Names
+from gsmloc_core.basics.errors import InputError
+from gsmloc_core.basics.names import Spellings, fold
+from gsmloc_core.data.scans import ScanTable
 from gsmloc_core.tables.columns import Columns
 from gsmloc_core.tables.formulas import unguarded
 from gsmloc_core.tables.layout import Layout

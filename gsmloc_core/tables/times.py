@@ -9,8 +9,8 @@ from datetime import UTC, datetime, tzinfo
 
 import numpy as np
 
-from gsmloc_core.arrays import Floats
-from gsmloc_core.errors import InputError
+from gsmloc_core.basics.arrays import Floats
+from gsmloc_core.basics.errors import InputError
 from gsmloc_core.tables.layout import DateOrder
 
 DAY = 86_400

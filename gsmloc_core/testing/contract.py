@@ -10,12 +10,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any, ClassVar
 
-from gsmloc_core.model import Model
-from gsmloc_core.model_file import write_model
-from gsmloc_core.options import option_types
-from gsmloc_core.recipe import Recipe, Stage
-from gsmloc_core.registry import Entry, Registry
-from gsmloc_core.scans import ScanTable
+from gsmloc_core.data.scans import ScanTable
+from gsmloc_core.model.file import write_model
+from gsmloc_core.model.model import Model
+from gsmloc_core.plugin.options import option_types
+from gsmloc_core.plugin.recipe import Recipe, Stage
+from gsmloc_core.plugin.registry import Entry, Registry
 from gsmloc_core.testing import toy
 from gsmloc_core.training import TrainingSet, fit_model
 

@@ -6,12 +6,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from gsmloc_core.arrays import Floats
-from gsmloc_core.estimator import unfitted
-from gsmloc_core.model import Model
-from gsmloc_core.model_file import read_model
-from gsmloc_core.pipeline import Pipeline
-from gsmloc_core.recipe import Recipe, Stage
+from gsmloc_core.basics.arrays import Floats
+from gsmloc_core.model.file import read_model
+from gsmloc_core.model.model import Model
+from gsmloc_core.model.pipeline import Pipeline
+from gsmloc_core.plugin.estimator import unfitted
+from gsmloc_core.plugin.recipe import Recipe, Stage
 from gsmloc_core.testing.contract import Contract, stored
 from gsmloc_core.testing.toy import ZONES, toy_survey, toy_walk
 from gsmloc_core.training import TrainingSet, build_pipeline

@@ -11,9 +11,9 @@ from pathlib import Path
 
 import numpy as np
 
-from gsmloc_core.contracts import Device, Scanner
-from gsmloc_core.scans import Scan, ScanTable
-from gsmloc_core.sources import open_scanner
+from gsmloc_core.data.scans import Scan, ScanTable
+from gsmloc_core.plugin.contracts import Device, Scanner
+from gsmloc_core.plugin.sources import open_scanner
 from gsmloc_core.testing.contract import Contract
 
 FOREIGN_FILES = {

@@ -9,10 +9,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from gsmloc_core.arrays import Floats, Ints, above_floor, floor_of, softmax
-from gsmloc_core.estimator import Classifier
-from gsmloc_core.hookspecs import Register, hookimpl
-from gsmloc_core.scans import ScanTable
+from gsmloc_core.basics.arrays import Floats, Ints, above_floor, floor_of, softmax
+from gsmloc_core.data.scans import ScanTable
+from gsmloc_core.plugin.estimator import Classifier
+from gsmloc_core.plugin.hookspecs import Register, hookimpl
 
 ZONES = ("hall", "kitchen", "study")
 CHANNELS = tuple(f"gsm900:{arfcn}" for arfcn in range(1, 25))

@@ -8,17 +8,17 @@ from itertools import pairwise
 
 import numpy as np
 
-from gsmloc_core.arrays import Floats
-from gsmloc_core.contracts import Tracked, Tracker
-from gsmloc_core.engine import Engine
-from gsmloc_core.estimates import Estimates
-from gsmloc_core.model import Model
-from gsmloc_core.recipe import Recipe, Stage
-from gsmloc_core.scans import ScanTable
+from gsmloc_core.basics.arrays import Floats
+from gsmloc_core.data.estimates import Estimates
+from gsmloc_core.data.scans import ScanTable
+from gsmloc_core.data.zones import ZoneGraph
+from gsmloc_core.engine.engine import Engine
+from gsmloc_core.model.model import Model
+from gsmloc_core.plugin.contracts import Tracked, Tracker
+from gsmloc_core.plugin.recipe import Recipe, Stage
 from gsmloc_core.testing.contract import Contract, stored
 from gsmloc_core.testing.estimators import ROUNDING, assert_probabilities
 from gsmloc_core.testing.toy import ZONES, toy_walk
-from gsmloc_core.zones import ZoneGraph
 
 GRAPH = ZoneGraph(ZONES, [*pairwise(ZONES), (ZONES[0], "porch")])
 """The porch has no survey, so there are more zones than classes."""

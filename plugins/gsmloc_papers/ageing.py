@@ -52,7 +52,7 @@ def ageing(
     if plot and plot.suffix.lower() not in PICTURES:
         raise core.InputError(f"cannot draw {plot}; end its name in {', '.join(PICTURES)}")
     if plot and not find_spec("matplotlib"):
-        raise core.InputError('--plot needs matplotlib; run `pip install matplotlib`')
+        raise core.InputError("--plot needs matplotlib; run `pip install matplotlib`")
     opened = open_site(site)
     recipe = opened.registry.load("preset", preset) if preset else core.current_recipe(opened)
     pipeline = core.build_pipeline(recipe, opened.registry)

@@ -6,6 +6,7 @@ come from the query.
 
 from __future__ import annotations
 
+import asyncio
 import inspect
 import re
 from collections.abc import Awaitable, Callable
@@ -83,6 +84,8 @@ class Endpoint:
     async def respond(self, request: Request) -> Response:
         try:
             return reply(await self.handler(**await self._arguments(request)))
+        except asyncio.CancelledError:  # only a shutdown cancels a request
+            refusal = Refusal(503, "the server is stopping; try again")
         except Refusal as error:
             refusal = error
         except GsmlocError as error:

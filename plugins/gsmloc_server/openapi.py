@@ -18,6 +18,7 @@ REFUSED = {
     "413": "The body is too large.",
     "422": "The request is malformed, or past a limit.",
     "429": "The site tracks as many devices as it can.",
+    "503": "The server is stopping.",
     "507": "The scans could not be written to disk.",
 }
 DESCRIPTION = (

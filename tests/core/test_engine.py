@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gsmloc_core import Adapter, Engine, Estimates, InputError, Scan, ScanTable, Watcher
-from gsmloc_core.clock import FRESH, REWOUND, Clock
+from gsmloc_core.engine.clock import FRESH, REWOUND, Clock
 from rooms import CHANNELS, ROOMS, START, trained_site, walk
 
 NOISY = walk([*ROOMS, "hall"], 20, noise=25, seed=5)

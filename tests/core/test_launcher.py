@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from gsmloc_core import Site, open_scanner, read_table
-from gsmloc_core.coverage import Coverage
+from gsmloc_core.data.coverage import Coverage
 from gsmloc_core.launcher.spectrum import draw_spectrum
 from rooms import ROOMS, START, assert_same, saved, survey, trained_site, walk
 

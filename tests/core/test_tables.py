@@ -21,7 +21,7 @@ from gsmloc_core import (
     tidy,
     write_table,
 )
-from gsmloc_core import text as text_module
+from gsmloc_core.basics import text as text_module
 from rooms import assert_same, saved, walk
 
 CLEAN = """\

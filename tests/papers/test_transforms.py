@@ -5,7 +5,7 @@ from sklearn.linear_model import RidgeClassifier
 from gsmloc_classifiers.knn import KNN
 from gsmloc_classifiers.svm import SVM
 from gsmloc_core import InputError, Pipeline, Site, train
-from gsmloc_core.recipe import Recipe, Stage
+from gsmloc_core.plugin.recipe import Recipe, Stage
 from gsmloc_transforms.plain import CurrentTop, DropConstant, Floor
 from gsmloc_transforms.ranked import PCA, Strongest
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
 
-from gsmloc_core.errors import first_line
+from gsmloc_core.basics.errors import first_line
 
 log = logging.getLogger("gsmloc")
 

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gsmloc_core.arrays import Floats, Ints, above_floor, floor_of
-from gsmloc_core.calibration import Calibration
-from gsmloc_core.contracts import Unit
-from gsmloc_core.errors import InputError
-from gsmloc_core.names import matcher
-from gsmloc_core.pipeline import Pipeline
-from gsmloc_core.recipe import Recipe
-from gsmloc_core.scans import ScanTable
+from gsmloc_core.basics.arrays import Floats, Ints, above_floor, floor_of
+from gsmloc_core.basics.errors import InputError
+from gsmloc_core.basics.names import matcher
+from gsmloc_core.data.scans import ScanTable
+from gsmloc_core.model.pipeline import Pipeline
+from gsmloc_core.plugin.calibration import Calibration
+from gsmloc_core.plugin.contracts import Unit
+from gsmloc_core.plugin.recipe import Recipe
 
 RANGE_MARGIN = 15.0
 """A scan wholly this many dB outside the survey's levels is from another kind of receiver."""

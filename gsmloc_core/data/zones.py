@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gsmloc_core.arrays import Flags
-from gsmloc_core.errors import InputError
-from gsmloc_core.names import fold, suggestion, tidy
+from gsmloc_core.basics.arrays import Flags
+from gsmloc_core.basics.errors import InputError
+from gsmloc_core.basics.names import fold, suggestion, tidy
 
 MAX_ZONES = 5_000
 

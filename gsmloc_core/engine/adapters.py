@@ -3,9 +3,9 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
-from gsmloc_core.arrays import Floats, Ints
-from gsmloc_core.model import Model
-from gsmloc_core.scans import ScanTable
+from gsmloc_core.basics.arrays import Floats, Ints
+from gsmloc_core.data.scans import ScanTable
+from gsmloc_core.model.model import Model
 
 
 @dataclass(frozen=True, slots=True)

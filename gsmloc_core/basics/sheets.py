@@ -6,8 +6,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from gsmloc_core.errors import InputError, first_line
-from gsmloc_core.names import fold, suggestion
+from gsmloc_core.basics.errors import InputError, first_line
+from gsmloc_core.basics.names import fold, suggestion
 
 if TYPE_CHECKING:
     import polars as pl

@@ -10,9 +10,9 @@ from itertools import pairwise
 
 import numpy as np
 
-from gsmloc_core.arrays import Flags, Floats, Ints, Names
-from gsmloc_core.errors import InputError
-from gsmloc_core.names import Spellings, fold
+from gsmloc_core.basics.arrays import Flags, Floats, Ints, Names
+from gsmloc_core.basics.errors import InputError
+from gsmloc_core.basics.names import Spellings, fold
 
 MAX_CHANNELS = 50_000
 MAX_CELLS = 1_000_000_000

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gsmloc_core.arrays import UNLABELLED, Floats, Ints
+from gsmloc_core.basics.arrays import UNLABELLED, Floats, Ints
 
 Fold = tuple[Ints, Ints]
 

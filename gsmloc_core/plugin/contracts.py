@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple, Self
 
-from gsmloc_core.arrays import Floats, Ints
-from gsmloc_core.calibration import Calibration
-from gsmloc_core.errors import InputError
-from gsmloc_core.registry import Registry
-from gsmloc_core.scans import Scan, ScanTable
-from gsmloc_core.zones import ZoneGraph
+from gsmloc_core.basics.arrays import Floats, Ints
+from gsmloc_core.basics.errors import InputError
+from gsmloc_core.data.scans import Scan, ScanTable
+from gsmloc_core.data.zones import ZoneGraph
+from gsmloc_core.plugin.calibration import Calibration
+from gsmloc_core.plugin.registry import Registry
 
 Unit = Literal["dBm", "dB"]
 

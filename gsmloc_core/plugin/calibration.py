@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from gsmloc_core.arrays import Flags, Floats, Ints
+from gsmloc_core.basics.arrays import Flags, Floats, Ints
 
 DEFAULT_PERIOD = 1.0
 """Seconds between scans that have no times."""

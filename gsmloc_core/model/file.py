@@ -18,14 +18,20 @@ from typing import Any
 import msgspec
 import numpy as np
 
-from gsmloc_core.atomic import replacing
-from gsmloc_core.calibration import Calibration
-from gsmloc_core.errors import GsmlocError, NewerFormatError, PluginError, SiteError, first_line
-from gsmloc_core.estimator import Estimator
-from gsmloc_core.model import Model, Provenance, Spectra
-from gsmloc_core.pipeline import Pipeline
-from gsmloc_core.recipe import Stage
-from gsmloc_core.registry import Registry
+from gsmloc_core.basics.atomic import replacing
+from gsmloc_core.basics.errors import (
+    GsmlocError,
+    NewerFormatError,
+    PluginError,
+    SiteError,
+    first_line,
+)
+from gsmloc_core.model.model import Model, Provenance, Spectra
+from gsmloc_core.model.pipeline import Pipeline
+from gsmloc_core.plugin.calibration import Calibration
+from gsmloc_core.plugin.estimator import Estimator
+from gsmloc_core.plugin.recipe import Stage
+from gsmloc_core.plugin.registry import Registry
 
 FORMAT = 1
 DOCUMENT = "model.json"

@@ -11,16 +11,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from gsmloc_core.adapters import Adapter, Drift, Observed, Watcher
-from gsmloc_core.arrays import Floats, Ints, Names
-from gsmloc_core.clock import FRESH, REWOUND, Clock
-from gsmloc_core.contracts import Tracked, Tracker
-from gsmloc_core.errors import InputError, PluginError
-from gsmloc_core.estimates import UNKNOWN, Estimate, Estimates
-from gsmloc_core.model import Model
-from gsmloc_core.names import fold
-from gsmloc_core.scans import Scan, ScanTable
-from gsmloc_core.zones import ZoneGraph
+from gsmloc_core.basics.arrays import Floats, Ints, Names
+from gsmloc_core.basics.errors import InputError, PluginError
+from gsmloc_core.basics.names import fold
+from gsmloc_core.data.estimates import UNKNOWN, Estimate, Estimates
+from gsmloc_core.data.scans import Scan, ScanTable
+from gsmloc_core.data.zones import ZoneGraph
+from gsmloc_core.engine.adapters import Adapter, Drift, Observed, Watcher
+from gsmloc_core.engine.clock import FRESH, REWOUND, Clock
+from gsmloc_core.model.model import Model
+from gsmloc_core.plugin.contracts import Tracked, Tracker
 
 MAX_DEVICES = 5_000
 LARGEST_BLOCK = 2_048

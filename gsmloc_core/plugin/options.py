@@ -8,8 +8,8 @@ from typing import Any
 
 import msgspec
 
-from gsmloc_core.errors import InputError
-from gsmloc_core.names import fold, suggestion
+from gsmloc_core.basics.errors import InputError
+from gsmloc_core.basics.names import fold, suggestion
 
 _SWITCHES = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
 

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gsmloc_core.arrays import Floats
-from gsmloc_core.holdout import DAY, VISIT_GAP
-from gsmloc_core.names import Spellings
-from gsmloc_core.scans import ScanTable, rows_by_name
-from gsmloc_core.zones import ZoneGraph
+from gsmloc_core.basics.arrays import Floats
+from gsmloc_core.basics.names import Spellings
+from gsmloc_core.data.holdout import DAY, VISIT_GAP
+from gsmloc_core.data.scans import ScanTable, rows_by_name
+from gsmloc_core.data.zones import ZoneGraph
 
 STRIDE = 2.0
 """Seconds in which a walker reaches another spot. Quicker scans are near copies."""

@@ -9,9 +9,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from gsmloc_core.arrays import UNLABELLED, Flags, Floats, Ints, softmax
-from gsmloc_core.estimator import Classifier, class_scores, unfitted
-from gsmloc_core.holdout import Fold, hold_out, visits_of
+from gsmloc_core.basics.arrays import UNLABELLED, Flags, Floats, Ints, softmax
+from gsmloc_core.data.holdout import Fold, hold_out, visits_of
+from gsmloc_core.plugin.estimator import Classifier, class_scores, unfitted
 
 
 @dataclass(eq=False)

@@ -12,9 +12,9 @@ from typing import Any
 
 import pluggy
 
-from gsmloc_core import hookspecs
-from gsmloc_core.errors import InputError, PluginError, first_line
-from gsmloc_core.names import fold, suggestion
+from gsmloc_core.basics.errors import InputError, PluginError, first_line
+from gsmloc_core.basics.names import fold, suggestion
+from gsmloc_core.plugin import hookspecs
 
 ENTRY_POINT_GROUP = "gsmloc"
 
@@ -123,7 +123,7 @@ class Registry:
 
         `offers` are passed too, if the class has such options and they were not given.
         """
-        from gsmloc_core.options import checked_options, option_types
+        from gsmloc_core.plugin.options import checked_options, option_types
 
         factory = self.load(kind, name)
         owner = f"{kind} {name!r}"

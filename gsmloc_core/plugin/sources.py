@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from gsmloc_core.contracts import Scanner
-from gsmloc_core.errors import InputError, PluginError, first_line
-from gsmloc_core.names import fold
-from gsmloc_core.recipe import split_options
-from gsmloc_core.registry import Registry
+from gsmloc_core.basics.errors import InputError, PluginError, first_line
+from gsmloc_core.basics.names import fold
+from gsmloc_core.plugin.contracts import Scanner
+from gsmloc_core.plugin.recipe import split_options
+from gsmloc_core.plugin.registry import Registry
 
 # Two letters at least, so that a drive letter is never a scanner's name.
 _NAMED = re.compile(r"([A-Za-z][\w-]+):(.*)", re.DOTALL)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from gsmloc_core.arrays import Floats, Ints, Names
+from gsmloc_core.basics.arrays import Floats, Ints, Names
 
 UNKNOWN = -1
 

@@ -7,8 +7,8 @@ from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
 
-from gsmloc_core.arrays import Floats
-from gsmloc_core.errors import InputError
+from gsmloc_core.basics.arrays import Floats
+from gsmloc_core.basics.errors import InputError
 
 T = TypeVar("T")
 

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from gsmloc_core.errors import InputError
-from gsmloc_core.names import fold
+from gsmloc_core.basics.errors import InputError
+from gsmloc_core.basics.names import fold
 
 CHANNEL_WIDTH_HZ = 200_000
 

@@ -13,8 +13,8 @@ from typing import BinaryIO
 
 import webencodings
 
-from gsmloc_core.errors import InputError, first_line
-from gsmloc_core.sheets import SPREADSHEETS, sheet_as_text
+from gsmloc_core.basics.errors import InputError, first_line
+from gsmloc_core.basics.sheets import SPREADSHEETS, sheet_as_text
 
 STDIN = "-"
 FIRST_READ = 1 << 20

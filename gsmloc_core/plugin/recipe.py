@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from gsmloc_core.errors import InputError
-from gsmloc_core.names import fold
+from gsmloc_core.basics.errors import InputError
+from gsmloc_core.basics.names import fold
 
 NONE = "none"
 

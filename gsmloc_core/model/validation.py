@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from gsmloc_core.arrays import UNLABELLED, Ints
-from gsmloc_core.holdout import Fold, hold_out
+from gsmloc_core.basics.arrays import UNLABELLED, Ints
+from gsmloc_core.data.holdout import Fold, hold_out
 
 VALIDATION_SCANS = 1_200
 

@@ -1,0 +1,1 @@
+"""Scans, zones and estimates, and ways to split them."""

@@ -1,0 +1,1 @@
+"""Follows devices through a site."""

@@ -1,0 +1,1 @@
+"""What a plugin must do, and how it is found and built."""
