@@ -16,6 +16,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -236,6 +237,7 @@ class Bench:
 PARTS = ("update", "track", "train", "start", "commands", "scale")
 
 if __name__ == "__main__":
+    warnings.simplefilter("ignore")  # liblinear stops at its iteration limit
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("task", nargs="?", type=Path)
     parser.add_argument("--part", action="append", choices=PARTS)

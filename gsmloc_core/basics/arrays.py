@@ -29,6 +29,6 @@ def above_floor(levels: Floats, floor: float) -> Floats:
 
 def softmax(scores: Floats) -> Floats:
     """Rows of scores as rows of probabilities."""
-    weights: Floats = np.exp(scores - scores.max(axis=1, keepdims=True))
-    weights /= weights.sum(axis=1, keepdims=True)
+    weights: Floats = np.exp(scores - np.maximum.reduce(scores, 1, keepdims=True))
+    weights /= np.add.reduce(weights, 1, keepdims=True)
     return weights

@@ -4,6 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from fnmatch import fnmatchcase
+from functools import lru_cache
 
 
 def tidy(name: str) -> str:
@@ -13,6 +14,7 @@ def tidy(name: str) -> str:
     return unicodedata.normalize("NFC", " ".join(name.split()))
 
 
+@lru_cache(maxsize=8_192)
 def fold(name: str) -> str:
     """A name as it is compared."""
     return tidy(name).casefold()

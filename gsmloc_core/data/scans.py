@@ -138,6 +138,8 @@ class ScanTable:
 
     def aligned(self, channels: tuple[str, ...]) -> Floats:
         """The levels with exactly these columns, matched by name. May be a view: do not write."""
+        if channels is self.channels:
+            return self.levels
         sources, absent = _alignment(self.channels, channels)
         if sources is None:
             return self.levels

@@ -23,6 +23,7 @@ from gsmloc_core.model.model import Model
 from gsmloc_core.plugin.contracts import Tracked, Tracker
 
 MAX_DEVICES = 5_000
+WORTH_ALIGNING = 64
 LARGEST_BLOCK = 2_048
 """Bounds a classifier's working memory, whatever the size of a table."""
 
@@ -72,6 +73,8 @@ class Engine:
         """What `update` would give for each scan in turn, only faster."""
         if len(scans) == 1:  # a live scan, for which grouping would cost a quarter of the time
             return self._advance(scans.devices[0], scans)[0].estimates
+        if len(scans) > WORTH_ALIGNING and set(scans.channels) == set(self.model.channels):
+            scans = scans.with_channels(self.model.channels)  # once, not in every stage
         groups = scans.rows_by_device()
         steps = (
             step

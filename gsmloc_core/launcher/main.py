@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import errno
+import gc
 import io
 import logging
 import os
@@ -47,6 +48,9 @@ log = logging.getLogger("gsmloc")
 
 
 def main() -> None:
+    # Our matrices are small, and idle BLAS threads spin on the cores that parse the input.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(100_000)  # Imports make many objects and no garbage.
     # End as on Ctrl-C, so that receivers are released and files are closed.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     if isinstance(sys.stdout, io.TextIOWrapper):

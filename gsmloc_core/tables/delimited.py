@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import csv
 import logging
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, pairwise
@@ -48,17 +47,29 @@ def delimited_rows(
     # The header's line again, as it is or with further channels.
     headings = (opening + "\n", opening + header.separator) if layout.header else ()
     for block in _with_closed_quotes(chain([text], blocks)):
-        likely = (found.start() + 1 for found in re.finditer("\n" + re.escape(opening[:20]), block))
-        cuts = [start for start in likely if block.startswith(headings, start)]
-        for start, end in pairwise([0, *cuts, len(block)]):
-            if block.startswith(headings, start):
-                names = block[start:end].partition("\n")[0]
+        starts = _line_starts(block)
+        cuts = [row for row, start in enumerate(starts) if block.startswith(headings, start)]
+        for first, last in pairwise([0, *cuts, len(starts) - 1]):
+            if first < last and block.startswith(headings, starts[first]):
+                names = block[starts[first] : starts[first + 1]].rstrip("\n")
                 cutter = cutter_for(split_line(names, header.separator))
-                start, line = start + len(names) + 1, line + 1
-            count = block.count("\n", start, end)
-            if rows := cutter.rows(block[start:end], line, count):
+                first, line = first + 1, line + 1
+            if first == last:
+                continue
+            text = block[starts[first] : starts[last]]
+            count = last - first - (not text.endswith("\n"))
+            if rows := cutter.rows(text, line, count):
                 yield rows
             line += count
+
+
+def _line_starts(block: str) -> list[int]:
+    """Where each line starts, and then the block's end."""
+    starts, start = [], 0
+    while start < len(block):
+        starts.append(start)
+        start = block.find("\n", start) + 1 or len(block)
+    return [*starts, start]
 
 
 def _opening(blocks: Iterator[str], layout: Layout, name: str) -> tuple[Header, str]:
@@ -98,7 +109,11 @@ class _Cutter:
         self.columns, self.separator, self.place = columns, separator, place
         self.last: Rows | None = None
         self._text = {str(index): pl.String for index in range(len(columns.names))}
-        self._typed = self._text | {str(index): pl.Float32 for index in columns.levels}
+        # The quickest first. Whole numbers are not tried again once they have failed.
+        self._schemas = [
+            self._text | {str(index): kind for index in columns.levels}
+            for kind in (pl.Int8, pl.Float32, pl.String)
+        ]
 
     def rows(self, text: str, line: int, count: int) -> Rows | None:
         """The rows of `count` whole lines and perhaps an open one, the first numbered `line`."""
@@ -124,9 +139,10 @@ class _Cutter:
         # Polars refuses long rows but pads short ones, so count the cells.
         if np.count_nonzero(np.frombuffer(data, np.uint8) == ord(self.separator)) != separators:
             return None
-        for schema in (self._typed, self._text):
+        for tried, schema in enumerate(self._schemas):
             with suppress(pl.exceptions.PolarsError):
                 cells = pl.read_csv(data, has_header=False, separator=self.separator, schema=schema)
+                del self._schemas[: min(tried, len(self._schemas) > 2)]
                 quoted = '"' in text and any(
                     column.str.contains('"', literal=True).any()
                     or column.str.contains(self.separator, literal=True).any()

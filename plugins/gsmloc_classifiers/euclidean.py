@@ -32,12 +32,10 @@ class EuclideanClassifier(Classifier):
     def _in_blocks(self, X: Any, score: Callable[[Floats], Floats]) -> Floats:
         """Score a few scans at a time, so that a table of distances stays small."""
         levels = self.levels_for_use(X)
-        return np.concatenate(
-            [
-                score(above_floor(levels[start : start + BLOCK], self.floor_).astype(np.float64))
-                for start in range(0, max(len(levels), 1), BLOCK)
-            ]
-        )
+        if len(levels) <= BLOCK:
+            return score(above_floor(levels, self.floor_).astype(np.float64))
+        starts = range(0, len(levels), BLOCK)
+        return np.concatenate([self._in_blocks(levels[at : at + BLOCK], score) for at in starts])
 
 
 def spread_of(features: Floats) -> float:
