@@ -1,3 +1,10 @@
-from gsmloc_core.launcher.main import main
+def main() -> None:
+    try:
+        from gsmloc_core.launcher.main import main as launch
+    except KeyboardInterrupt:
+        raise SystemExit(130) from None
+    launch()
 
-main()
+
+if __name__ == "__main__":
+    main()

@@ -45,8 +45,12 @@ class TrainingSet:
             scans = scans[np.flatnonzero(~silent)]
         scans.zones = respelled(scans.zones, Spellings())
         zones = ZoneGraph(sorted(set(scans.zones) - {""}, key=natural_key)).names
+        if not scans.channels:
+            raise InputError("no channel is left to learn from; check `ignore` in site.yaml")
+        if not zones:
+            raise InputError("no scan has a zone; import them with --zone or --zone-column")
         if len(zones) < 2:
-            found = f"one zone only, {zones[0]!r}" if zones else "no labelled scans with a level"
+            found = f"one zone only, {zones[0]!r}"
             raise InputError(
                 f"the surveys have {found}; training needs scans from two zones or more"
             )
@@ -164,6 +168,8 @@ def cross_validate(
 
 def _surveyed(site: Site) -> ScanTable:
     scans, label = site.scans(), site.files.label
+    if not len(scans) and not site.folder:
+        raise SiteError(f"{label} came without its surveys; to evaluate it, give a labelled SOURCE")
     if not len(scans):
         raise SiteError(
             f"{label} has no surveys to learn from; add some with `gsmloc import {label} FILE` "

@@ -116,7 +116,12 @@ def _arrivals(pipe: BinaryIO) -> Iterator[bytes]:
 
     threading.Thread(target=pump, daemon=True).start()
     while True:
-        waiting = [arrived.get(), *(arrived.get() for _ in range(arrived.qsize()))]
+        try:
+            # An endless wait would be deaf to Ctrl-C: polars has interrupted calls restart.
+            first = arrived.get(timeout=0.2)
+        except queue.Empty:
+            continue
+        waiting = [first, *(arrived.get() for _ in range(arrived.qsize()))]
         yield b"".join(chunk for chunk in waiting if isinstance(chunk, bytes))
         if isinstance(waiting[-1], OSError):
             raise waiting[-1]

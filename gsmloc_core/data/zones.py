@@ -61,7 +61,7 @@ class ZoneGraph:
 
     def starting_with(self, names: Iterable[str]) -> ZoneGraph:
         """The same graph with these zones first, added where they are new."""
-        first = (self[name] if name in self else name for name in names)
+        first = (self[name] if fold(name) in self._index else name for name in names)
         return ZoneGraph((*first, *self.zones), self.edges)
 
     def adjacency(self) -> Flags:

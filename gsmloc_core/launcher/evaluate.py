@@ -53,8 +53,12 @@ def evaluate(
             engine, tested_on = opened.engine(tracker, adapter), source
             with open_source(source) as scanner:
                 engine.model.check_unit(scanner.unit)
-                blocks = _counted(checked(engine.model, scanner.blocks()), progress)
+                blocks = _counted(
+                    _unseen(opened, checked(engine.model, scanner.blocks())), progress
+                )
                 trace = core.Trace.of(engine, blocks)
+            if strange := sorted(set(trace.truth) - {"", *engine.graph.names}):
+                say(f"warning: the site has no zone {', '.join(strange[:8])}; those count as wrong")
     evaluation = core.Evaluation.of(trace)
     if as_json:
         print_json({"site": opened.name, "tested_on": tested_on, **vars(evaluation)})
@@ -65,6 +69,17 @@ def evaluate(
     if report:
         core.write_report(report, opened, trace, evaluation)
         say(f"Wrote {report}")
+
+
+def _unseen(site: core.Site, blocks: Iterable[core.ScanTable]) -> Iterator[core.ScanTable]:
+    """The same blocks, with a warning if the first scans are in the surveys."""
+    for number, scans in enumerate(blocks):
+        if number == 0 and len(surveyed := site.scans()):
+            rows = {row.tobytes() for row in surveyed.aligned(scans.channels)}
+            # With few channels a scan can repeat by chance, but not a whole run of them.
+            if all(row.tobytes() in rows for row in scans.levels[:200]):
+                say("warning: these scans are in the surveys, so the figures flatter the model")
+        yield scans
 
 
 def _counted(

@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from shlex import quote
 from typing import Annotated, Any
 
 import typer
@@ -75,12 +76,17 @@ def import_files(
             raise core.InputError(f"{file} has no scans; check that it is the right file")
         path = Path(getattr(scanner, "target", file))
         origin = path if path.is_file() else file
-        recordings.append((origin, labelled(scans, zone, file), scanner.unit))
+        recordings.append((origin, labelled(scans, zone, file), scanner.unit or _unit_of(scans)))
     stored = opened.surveys.add(recordings, calibrates=calibrate)
     for file, (_, scans, _), survey in zip(files, recordings, stored, strict=True):
         print(f"{file}: {understood(scans)}" if survey else f"{file}: already imported, skipped")
     if any(stored):
-        say(f"Next: gsmloc train {site}")
+        say(f"Next: gsmloc train {quote(site)}")
+
+
+def _unit_of(scans: core.ScanTable) -> core.Unit | None:
+    """A table does not state its unit, but only a sweep names channels by frequency."""
+    return "dB" if any(name.startswith("rf:") for name in scans.channels) else None
 
 
 def understood(scans: core.ScanTable) -> str:

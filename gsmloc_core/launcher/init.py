@@ -1,3 +1,4 @@
+from shlex import quote
 from typing import Annotated
 
 import typer
@@ -14,6 +15,8 @@ def init(
 ) -> None:
     """Start a site."""
     created = core.Site.create(site, registry(), like=open_site(like) if like else None)
+    if like:
+        say(f"Copied the zones and the model of {like}, but no surveys: training starts anew.")
     say(f"Created {created.files.where('site.yaml')}. Next, add scans with one of:")
-    say(f"  gsmloc survey {site} SOURCE --zone ZONE")
-    say(f"  gsmloc import {site} FILE...")
+    say(f"  gsmloc survey {quote(site)} SOURCE --zone ZONE")
+    say(f"  gsmloc import {quote(site)} FILE...")

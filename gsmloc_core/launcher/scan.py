@@ -55,6 +55,8 @@ def scan(
                     sink.write(scans)
     kept = f" in {output}" if output else "" if sinks else "; give --output FILE to keep them"
     say(f"{counted(view.scans, 'scan')}{kept}.")
+    if output and scanner.unit == "dB":
+        say(f"Its levels are relative, which a table cannot say: read it as '{output}?unit=dB'.")
 
 
 class SpectrumView:

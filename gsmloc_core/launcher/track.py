@@ -1,10 +1,9 @@
 from __future__ import annotations
 
 import logging
-import os
 import sys
 from collections.abc import Iterable, Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -58,14 +57,16 @@ def track(
     engine = opened.engine(tracker, adapter)
     scanner = open_source(source, count=count)
     engine.model.check_unit(scanner.unit)
-    if output and _same_file(output, getattr(scanner, "target", source)):
+    if output and (_holds_scans(output) or _is_source(output, scanner)):
         raise core.InputError(f"--output would overwrite the recording {output}; name another file")
     view = _View()
     with ExitStack() as stack:
         blocks = checked(engine.model, first_scans(stack.enter_context(scanner), count))
+        if smooth and scanner.live:
+            blocks = _until_interrupted(blocks)
         sinks: list[Any] = []
         if output or not sys.stdout.isatty():
-            sinks.append(core.EstimateWriter(output or "-", live=scanner.live))
+            sinks.append(core.EstimateWriter(output or "-", live=scanner.live and not smooth))
         if mqtt:
             offers = {"site": opened.name}
             sinks.append(registry().create("estimate_sink", "mqtt", None, mqtt, offers=offers))
@@ -86,8 +87,25 @@ def checked(model: core.Model, blocks: Iterable[core.ScanTable]) -> Iterator[cor
         yield scans
 
 
-def _same_file(output: Path, target: str) -> bool:
-    return output.is_file() and os.path.isfile(target) and output.samefile(target)
+def _until_interrupted(blocks: Iterable[core.ScanTable]) -> Iterator[core.ScanTable]:
+    """Ctrl-C is how a live recording ends."""
+    with suppress(KeyboardInterrupt):
+        yield from blocks
+
+
+def _is_source(path: Path, scanner: core.Scanner) -> bool:
+    source = Path(getattr(scanner, "target", ""))
+    return path.is_file() and source.is_file() and path.samefile(source)
+
+
+def _holds_scans(path: Path) -> bool:
+    if not path.is_file():
+        return False
+    try:
+        with open_source(str(path)) as scanner:
+            return next(scanner.blocks(), None) is not None
+    except core.GsmlocError:
+        return False
 
 
 class _View:

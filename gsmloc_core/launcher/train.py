@@ -1,6 +1,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from shlex import quote
 from typing import Annotated
 
 import typer
@@ -50,12 +51,22 @@ def train(
         recipe = replace(recipe, tracker=core.Stage.parse_optional(tracker))
     if adapter:
         recipe = replace(recipe, adapter=core.Stage.parse_optional(adapter))
+    known = _known_zones(opened)
     with working("Training"):
         model = core.train(opened, recipe)
     print(f"Trained {opened.name}: " + "\n".join(described(model)))
+    if lost := [zone for zone in known if zone not in model.zones]:
+        say(f"warning: the earlier model knew {', '.join(lost)}, of which there is no survey here")
     if unsurveyed := [zone for zone in opened.graph.names if zone not in model.calibration.zones]:
         say(f"Not surveyed, so only passed through: {', '.join(unsurveyed)}")
-    say(f"Next: gsmloc track {site} SOURCE, or gsmloc evaluate {site}")
+    say(f"Next: gsmloc track {quote(site)} SOURCE, or gsmloc evaluate {quote(site)}")
+
+
+def _known_zones(site: core.Site) -> tuple[str, ...]:
+    try:
+        return site.model().zones
+    except core.GsmlocError:
+        return ()
 
 
 def described(model: core.Model) -> list[str]:

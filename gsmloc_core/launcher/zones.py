@@ -1,12 +1,14 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer.core import TyperGroup
 
+from gsmloc_core.basics.errors import SiteError
 from gsmloc_core.launcher import SiteArgument, open_site, say
 from gsmloc_core.launcher.info import inventory, print_records
 
@@ -28,9 +30,11 @@ zones = typer.Typer(
     rich_markup_mode=None,
     help="List and edit zones and surveys.\n\nComments in site.yaml are kept.",
 )
+# A floor may be called -1.
+_command = partial(zones.command, context_settings={"ignore_unknown_options": True})
 
 
-@zones.command("list")
+@_command("list")
 def list_zones(site: SiteArgument) -> None:
     """List the zones and the surveys."""
     tables = list(filter(None, inventory(open_site(site))))
@@ -41,7 +45,7 @@ def list_zones(site: SiteArgument) -> None:
         say(f"No zones yet; add some with `gsmloc survey {site} SOURCE --zone ZONE`.")
 
 
-@zones.command()
+@_command()
 def rename(
     site: SiteArgument, zone: Name, new: Annotated[str, typer.Argument(metavar="NEW")]
 ) -> None:
@@ -50,7 +54,7 @@ def rename(
         editor.rename(zone, new)
 
 
-@zones.command()
+@_command()
 def merge(
     site: SiteArgument, zone: Name, into: Annotated[str, typer.Argument(metavar="INTO")]
 ) -> None:
@@ -59,21 +63,28 @@ def merge(
         editor.merge(zone, into)
 
 
-@zones.command()
+@_command()
 def remove(site: SiteArgument, zone: Name) -> None:
     """Remove a zone and its edges. Its scans stay on disk but are no longer used."""
-    with _editing(site, f"Removed {zone}.") as editor:
+    with _editing(site, f"Removed {zone}; `zones restore` brings its scans back.") as editor:
         editor.remove(zone)
 
 
-@zones.command()
+@_command()
+def restore(site: SiteArgument, zone: Name) -> None:
+    """Use a removed zone's scans again."""
+    with _editing(site, f"Restored the scans of {zone}.") as editor:
+        editor.restore(zone)
+
+
+@_command()
 def link(site: SiteArgument, zone: Name, other: Other) -> None:
     """Add an edge: one can walk from either zone to the other."""
     with _editing(site, f"Linked {zone} and {other}.") as editor:
         editor.link(zone, other)
 
 
-@zones.command()
+@_command()
 def unlink(site: SiteArgument, zone: Name, other: Other) -> None:
     """Remove an edge."""
     with _editing(site, f"Unlinked {zone} and {other}.") as editor:
@@ -83,14 +94,14 @@ def unlink(site: SiteArgument, zone: Name, other: Other) -> None:
 Survey = Annotated[str, typer.Argument(metavar="SURVEY", help="As `zones list` shows it.")]
 
 
-@zones.command("label-survey")
+@_command("label-survey")
 def label_survey(site: SiteArgument, survey: Survey, zone: Name) -> None:
     """Move a survey of one zone to another, if it was recorded under the wrong name."""
     with _editing(site, f"Survey {survey} is now of {zone}.") as editor:
         editor.label_survey(survey, zone)
 
 
-@zones.command("remove-survey")
+@_command("remove-survey")
 def remove_survey(site: SiteArgument, survey: Survey) -> None:
     """Delete one survey for good."""
     with _editing(site, f"Deleted survey {survey}.") as editor:
@@ -104,5 +115,6 @@ def _editing(site: str, done: str) -> Iterator[Editor]:
     with editing(open_site(site)) as editor:
         yield editor
     print(done)
-    if reason := open_site(site).staleness():
-        say(f"Now {reason}.")
+    with suppress(SiteError):  # the edit is made, whatever state the model is in
+        if reason := open_site(site).staleness():
+            say(f"Now {reason}.")

@@ -42,7 +42,8 @@ class Entry:
     def load(self) -> Any:
         where = f"{self.kind} {self.name!r} of plugin {self.plugin}"
         try:
-            loaded: Any = pkgutil.resolve_name(t) if isinstance(t := self.target, str) else t
+            target: Any = self.target
+            loaded = pkgutil.resolve_name(target) if isinstance(target, str) else target
         except Exception as error:
             raise PluginError(
                 f"{where} failed to load ({first_line(error)}); repair or reinstall the plugin"

@@ -54,6 +54,8 @@ def _scanner_for(target: str, registry: Registry) -> str:
         raise InputError(f"{target}: no such file{hint or '; check the path'}")
     if path.is_dir():
         raise InputError(f"{target} is a folder; name a file in it")
+    if path.is_char_device() and path.name != "stdin":
+        raise InputError(f"{target} is a device; type SCANNER:{target}, as `gsmloc devices` shows")
     scanners = {entry.name: scanner for entry, scanner in registry.loadable("scanner")}
     # Looking into a pipe or a device would use up its first scans.
     claims = [name for name in scanners if path.is_file() and _claims(name, scanners[name], path)]

@@ -106,7 +106,7 @@ def open_bundle(path: Path, label: str, registry: Registry) -> Files:
         if file.read(2) != b"PK":
             raise SiteError(
                 f"{label} is not a site; name a folder that has a site.yaml, "
-                "or a bundle from `gsmloc pack`"
+                "or a bundle from `gsmloc pack` (SITE comes before any file)"
             )
         size = file.seek(0, io.SEEK_END)
         _check_size("the file", size, MAX_BYTES, label)

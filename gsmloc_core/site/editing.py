@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -18,6 +19,8 @@ from gsmloc_core.data.zones import ZoneGraph
 from gsmloc_core.site.config import parse_config
 from gsmloc_core.site.site import CONFIG, Site
 from gsmloc_core.site.yaml_text import YamlText, scalar
+
+log = logging.getLogger("gsmloc")
 
 
 @contextmanager
@@ -79,11 +82,16 @@ class Editor:
         self._save()
         self.site.surveys.relabel(zone, "")
 
+    def restore(self, zone: str) -> None:
+        self.site.surveys.restore(zone)
+
     def link(self, zone: str, other: str) -> None:
         """Either zone may be new: a corridor needs no survey."""
         a, b = (self._zones[n].name if n in self._zones else _named(n) for n in (zone, other))
         if fold(a) == fold(b):
             raise InputError(f"an edge needs two different zones, not {a!r} twice")
+        for name in {a, b} - set(self._zones.names):
+            log.info("%s is a new zone, with no survey.", name)
         if {fold(a), fold(b)} not in map(_ends, self._items("edges")):
             self._yaml.append("edges", f"[{scalar(a)}, {scalar(b)}]")
             self._save()

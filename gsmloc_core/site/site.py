@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import logging
 import os
+import re
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
@@ -97,6 +98,11 @@ class Site:
         files = {CONFIG: TEMPLATE.format(name=name).encode()}
         if like:
             files = {each: like.files.read(each) or b"" for each in (MODEL, CONFIG)}
+            files[CONFIG] = re.sub(
+                rb"(?m)^name:[^#\r\n]*?(?=\s*(#|$))",
+                lambda _: f"name: {name}".encode(),
+                files[CONFIG],
+            )
         path.mkdir(parents=True, exist_ok=True)
         for each in filter(files.get, files):
             with replacing(path / each) as scratch:

@@ -79,10 +79,14 @@ class Surveys:
         return iter(surveys)
 
     def __getitem__(self, id: str) -> Survey:
-        surveys = {survey.id: survey for survey in self}
-        if fold(id) not in surveys:
-            raise InputError(f"no survey {id!r}; {suggestion(id, surveys)}")
-        return surveys[fold(id)]
+        """By its id, or by its origin if only one has that."""
+        found = [each for each in self if fold(id) in (each.id, fold(each.origin))]
+        if len(found) != 1:
+            problem = f"{len(found)} surveys are from" if found else "no survey"
+            raise InputError(
+                f"{problem} {id!r}; `gsmloc zones {self._files.label}` lists their ids"
+            )
+        return found[0]
 
     def read(self, survey: Survey) -> ScanTable:
         """A survey's scans under today's zone names, without those of removed zones."""
@@ -172,6 +176,20 @@ class Surveys:
                     renamed.setdefault(fold(old), new)
                 surveys.append(replace(survey, renamed=renamed))
             self._commit(surveys)
+
+    def restore(self, label: str) -> None:
+        """Use the scans of a removed zone again, under the label that their files have."""
+        with self._files.locked():
+            removed = {old for each in self for old, new in each.renamed.items() if not new}
+            if fold(label) not in removed:
+                raise InputError(f"no removed zone {label!r}; {suggestion(label, removed)}")
+            entry = (fold(label), "")
+            self._commit(
+                [
+                    replace(each, renamed=dict(sorted(each.renamed.items() - {entry})))
+                    for each in self
+                ]
+            )
 
     def digest(self) -> str:
         """Changes whenever training would see other scans or labels; "" without surveys."""

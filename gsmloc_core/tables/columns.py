@@ -51,6 +51,10 @@ class Columns:
         rest = [index for index in range(len(names)) if index not in taken]
         levels = find("level", layout.level_column) or _channels(names, rest, layout, where)
 
+        if names == ["time", "device", "zone", "confidence"]:
+            raise InputError(
+                f"{where}: these are the answers of `track`, not scans; name its input"
+            )
         first: dict[str, int] = {}
         for index in sorted({*taken, *levels}):
             if first.setdefault(names[index], index) != index:

@@ -22,7 +22,7 @@ NOT_HEARD = ["", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "
 NO_NAME = {"nan", "n/a", "#n/a", "null"}
 WEAKEST, STRONGEST = -180, 90
 """No receiver reports a level beyond these, in dBm or in relative dB."""
-FAR_BELOW_ZERO = -25
+FAR_BELOW_ZERO, NEAR_ZERO = -25, -10
 
 
 @dataclass(frozen=True)
@@ -84,7 +84,7 @@ class ScanReader:
         for marker in pl.Series(self._markers, dtype=pl.String).cast(pl.Float32, strict=False):
             if marker is not None:
                 levels[levels == marker] = np.nan
-        if np.fmax.reduce(levels, None, initial=-1) >= 0 or (levels < WEAKEST).any():
+        if np.fmax.reduce(levels, None, initial=WEAKEST) > NEAR_ZERO or (levels < WEAKEST).any():
             levels[np.isinf(levels)] = np.nan
             _refuse_implausible(levels, rows, vouched="none" in self._markers)
         return levels
@@ -149,6 +149,8 @@ def _refuse_implausible(levels: Floats, rows: Rows, *, vouched: bool) -> None:
         # Real levels thin out towards zero; these would be a second crowd beyond it.
         if np.count_nonzero(apart) > 3 * np.count_nonzero(negative > FAR_BELOW_ZERO):
             suspect |= apart
+        if len(levels) > 5:  # such as a column of floors, -1 to 3
+            suspect |= ((levels > NEAR_ZERO) & (levels == np.round(levels))).all(axis=0)
     if not suspect.any():
         return
     row, column = np.argwhere(suspect)[0].tolist()

@@ -5,7 +5,9 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from datetime import UTC, datetime, tzinfo
+from typing import cast
 
 import numpy as np
 
@@ -14,12 +16,14 @@ from gsmloc_core.basics.errors import InputError
 from gsmloc_core.tables.layout import DateOrder
 
 DAY = 86_400
+EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 LATEST = 253_402_300_799  # the end of year 9999
 SPREADSHEET_EPOCH = 25_569  # 1970-01-01, in a spreadsheet's count of days
 SPREADSHEET_DAYS = (32_874, 73_051)  # 1990 to 2100
 
 _MISSING = {"", "nan", "nat", "na", "n/a", "#n/a", "null", "none"}
 _NUMBER = re.compile(r"-?(?:(?!\d{14}$|(?:19|20)\d{6}$)\d+)(?:[.,]\d*)?(?:[eE][+-]?\d+)?")
+_ROUNDED = re.compile(r"\d[.,]\d{1,6}[eE]\+?(09|1\d)")  # as a spreadsheet shows a Unix time
 _DAY_AND_MONTH = re.compile(r"(?<![\d:./-])(\d\d?)([/.-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?![\d:])")
 _CLOCK_ONLY = re.compile(r"\d\d?:\d\d(:\d\d([.,]\d+)?)?\s*([ap]\.?m\.?)?", re.IGNORECASE)
 _ZONE_HOURS = {"UTC": 0, "GMT": 0, "Z": 0, "WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2}
@@ -36,12 +40,18 @@ class TimeReader:
 
     def read(self, cells: Sequence[str | None], where: Callable[[int], str]) -> Floats:
         """Unix seconds, NaN for an empty cell. `where(row)` names a cell's place in errors."""
+        with suppress(TypeError, ValueError):
+            # The usual case, without a look at each cell: ISO 8601 with a time zone.
+            moments = map(datetime.fromisoformat, cast("Sequence[str]", cells))
+            return np.array([(moment - EPOCH).total_seconds() for moment in moments])
         texts = [(cell or "").strip() for cell in cells]
         times = np.full(len(texts), np.nan)
         counted = np.zeros(len(texts), dtype=bool)
         for row, text in enumerate(texts):
             try:
                 if ":" not in text and _NUMBER.fullmatch(text):
+                    if _ROUNDED.fullmatch(text):
+                        raise InputError(f"{text} has lost its digits; save the column as numbers")
                     times[row], counted[row] = float(text.replace(",", ".")), True
                 elif len(text) > 4 or text.casefold() not in _MISSING:
                     times[row] = self._spelled(text, texts)

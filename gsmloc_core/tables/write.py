@@ -17,12 +17,13 @@ import polars as pl
 from gsmloc_core.basics.arrays import Floats, Names
 from gsmloc_core.basics.atomic import replacing
 from gsmloc_core.basics.errors import InputError
+from gsmloc_core.basics.sheets import SPREADSHEETS
 from gsmloc_core.basics.text import STDIN
 from gsmloc_core.data.estimates import Estimates
 from gsmloc_core.data.scans import ScanTable
 from gsmloc_core.tables.formulas import guarded
 from gsmloc_core.tables.layout import Layout
-from gsmloc_core.tables.read import PARQUET, SPREADSHEETS, read_blocks
+from gsmloc_core.tables.read import PARQUET, read_blocks
 from gsmloc_core.tables.times import format_times
 
 ROWS_A_GROUP = 4_096

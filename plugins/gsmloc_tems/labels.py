@@ -27,9 +27,9 @@ class Stay(NamedTuple):
 
 
 class Timetable:
-    def __init__(self, spelled: str) -> None:
+    def __init__(self, spelled: str, encoding: str = "utf-8") -> None:
         """From `zone@start-end,...`, or the path of a table of start, end and zone."""
-        stays = _from_file(spelled) if os.path.isfile(spelled) else _inline(spelled)
+        stays = _from_file(spelled, encoding) if os.path.isfile(spelled) else _inline(spelled)
         spelling = Spellings()
         self.stays = sorted(
             piece._replace(zone=spelling(piece.zone)) for stay in stays for piece in _by_day(stay)
@@ -69,9 +69,9 @@ def _inline(spelled: str) -> Iterator[Stay]:
         yield stay
 
 
-def _from_file(path: str) -> Iterator[Stay]:
+def _from_file(path: str, encoding: str) -> Iterator[Stay]:
     started = False
-    for number, line in enumerate(text_lines(path), 1):
+    for number, line in enumerate(text_lines(path, encoding), 1):
         separator = next((each for each in "\t;" if line.count(each) > 1), ",")
         cells = tuple(cell for cell in split_cells(line.strip(), separator) if cell.strip())
         if stay := _stay(cells):

@@ -53,7 +53,7 @@ class TemsScanner(Scanner):
         self.follow, self.backlog = follow, backlog
         self.live = follow or target == "-"
         self.by_filemark = fold(zones) == FILEMARKS
-        self.timetable = Timetable(zones) if zones and not self.by_filemark else None
+        self.timetable = Timetable(zones, encoding) if zones and not self.by_filemark else None
         self.encoding = encoding
         self._following: Iterator[ScanTable] | None = None
 

@@ -86,6 +86,9 @@ def test_naming_stages_replaces_the_preset(gsmloc, here):
         (["track", "flat", "nowhere.csv"], "nowhere.csv: no such file"),
         (["track", "flat", "walk.csv", "--output", "walk.csv"], "would overwrite the recording"),
         (["track", "flat", "walk.csv", "--output", "no/out.csv"], "no such file or directory"),
+        (["track", "flat", "walk.csv", "--output", "copy.csv"], "would overwrite the recording"),
+        (["import", "flat", "answers.csv"], "the answers of `track`"),
+        (["evaluate", "office"], "give a labelled SOURCE"),
         (["track", "flat"], "see `gsmloc track --help`"),
         (["scan", "walk.csv", "--output", "text.csv"], "name a new file"),
         (["init", "flat"], "a site already"),
@@ -94,12 +97,38 @@ def test_naming_stages_replaces_the_preset(gsmloc, here):
 )
 def test_an_expected_failure_is_one_line(gsmloc, here, words, message):
     (here / "empty.csv").touch()
+    (here / "answers.csv").write_text("time,device,zone,confidence\n1,,hall,0.5\n")
+    saved(NOISY, here / "copy.csv")
     (here / "text.csv").write_text("zone,a\nx,-70\nx,loud\n")
     Site.create("single").surveys.add([("hall.csv", walk(["hall"]), None)])
     Site.create("loose").folder.joinpath("site.yaml").write_text("name: a\nedges:\n- [hall]\n")
     model = Site.create("damaged", like=Site.open("flat")).folder / "model.zip"
     model.write_bytes(model.read_bytes().replace(b"kitchen", b"kitchem"))
     assert message in gsmloc(*words, check=False).error
+
+
+def test_evaluate_says_when_its_figures_mislead(gsmloc, here):
+    assert gsmloc("evaluate", "flat", "walk.csv").err == ""
+    assert "flatter" in gsmloc("evaluate", "flat", saved(survey(), here / "seen.csv")).err
+    strange = saved(NOISY.with_zones("attic"), here / "attic.csv")
+    assert "no zone attic" in gsmloc("evaluate", "flat", strange).err
+
+
+def test_ctrl_c_ends_a_live_recording_that_is_to_be_smoothed(gsmloc, here, monkeypatch):
+    def interrupt(seconds):
+        raise KeyboardInterrupt
+
+    gsmloc("track", "flat", "walk.csv", "--output", "out.csv")
+    monkeypatch.setattr(time, "sleep", interrupt)
+    gsmloc("track", "flat", "walk.csv?realtime", "--smooth", "--output", "out.csv")
+    assert len(rows((here / "out.csv").read_text())) == 1
+
+
+def test_a_copy_has_its_own_name_and_says_what_training_loses(gsmloc, here):
+    gsmloc("init", "lab", "--like", "flat")
+    assert Site.open("lab").name == "lab"
+    gsmloc("import", "lab", saved(walk(ROOMS[:2]), here / "two.csv"))
+    assert "the earlier model knew study" in gsmloc("train", "lab").err
 
 
 def test_training_mends_a_damaged_model(gsmloc, here):
@@ -166,6 +195,7 @@ def test_an_interrupted_survey_keeps_its_scans(here, name, status):
         child.stdin.flush()
         while len(site.scans()) < 2 and child.poll() is None:
             time.sleep(0.05)
+        time.sleep(0.3)  # until it waits for more
         child.send_signal(getattr(signal, name))
         child.wait()
     assert child.returncode == status

@@ -160,6 +160,8 @@ REFUSED = [
     (formatted("%Y-%m-%d %H:%M:%S IST"), "time zone IST is ambiguous"),
     (CLEAN.encode("cp1252"), "not utf-8 text; save it as UTF-8"),
     (lines(*ROWS), "line 1: levels come before any header"),
+    ("floor,a,b\n" + "-1,-70,-80\n" * 6, "-1 in column 'floor'"),
+    ("time,a\n1.76805E+12,-70\n", "has lost its digits"),
     ("time,zone\n1,a\n", "no channel columns"),
     ("a," * 3_000_000, "past the limit"),
 ]

@@ -65,6 +65,7 @@ def test_remove(gsmloc, folder):
     site = edited(gsmloc, folder, "remove", "hall")
     assert (site.graph.edges, site.graph.names) == ((), ("study",))
     assert len(site.scans()) == 120
+    assert len(edited(gsmloc, folder, "restore", "Hall").scans()) == 180
     assert edited(gsmloc, folder, "link", "study", "kitchen").graph.edges == (("study", "kitchen"),)
 
 
@@ -83,9 +84,9 @@ def test_link_and_unlink_in_any_layout(gsmloc, folder, edges):
     (folder / "site.yaml").write_bytes(f"name: flat\n{edges}".replace("\n", "\r\n").encode())
     before = Site.open(folder).graph.edges
     for _ in range(2):
-        gsmloc("zones", "link", folder, "study", "01")
-    assert Site.open(folder).graph.edges == (*before, ("study", "01"))
-    gsmloc("zones", "unlink", folder, "01", "study")
+        gsmloc("zones", "link", folder, "study", "-1")
+    assert Site.open(folder).graph.edges == (*before, ("study", "-1"))
+    gsmloc("zones", "unlink", folder, "-1", "study")
     assert Site.open(folder).graph.edges == before
 
 
@@ -94,7 +95,7 @@ def test_one_survey_can_be_relabelled_and_removed(gsmloc, folder):
     assert survey.id in gsmloc("zones", folder).out
     zones = edited(gsmloc, folder, "label-survey", survey.id, "attic").scans().zones
     assert (list(zones).count("attic"), list(zones).count("hall")) == (30, 60)
-    assert len(edited(gsmloc, folder, "remove-survey", survey.id).scans()) == 180
+    assert len(edited(gsmloc, folder, "remove-survey", "oops").scans()) == 180
     assert not (folder / "surveys" / survey.file).exists()
 
 
