@@ -18,7 +18,7 @@ from gsmloc_core.plugin import hookspecs
 
 ENTRY_POINT_GROUP = "gsmloc"
 
-_METHODS = {
+_METHODS: dict[str, list[tuple[str, ...]]] = {
     "scanner": [("scans",), ("blocks",)],
     "transform": [("fit",), ("transform",)],
     "classifier": [("fit",), ("predict_proba", "decision_function")],
