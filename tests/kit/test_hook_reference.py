@@ -11,7 +11,9 @@ import typer
 from typer.testing import CliRunner
 
 import gsmloc_core as core
-from gsmloc_core import hookspecs, pipeline, testing
+from gsmloc_core import testing
+from gsmloc_core.model import pipeline
+from gsmloc_core.plugin import hookspecs
 
 PAGE = (Path(__file__).parents[2] / "docs" / "hooks.md").read_text("utf-8")
 EXAMPLES = {
