@@ -111,6 +111,8 @@ class Engine:
         """Take one device's scans, in blocks that end where its model or its state may change."""
         device = self._device(name)
         elapsed = [device.clock.tick(time) for time in scans.times.tolist()]
+        if len(elapsed) == 1 and math.isfinite(elapsed[0]):  # a live scan has nothing to cut
+            return [self._step(device, scans, elapsed)]
         starts = [row for row, seconds in enumerate(elapsed) if row and math.isinf(seconds)]
         steps = []
         for run_start, run_end in pairwise([0, *starts, len(elapsed)]):

@@ -82,9 +82,10 @@ class Model:
         """A row a scan and a column a class. The row of an unknown scan is NaN."""
         levels = scans.aligned(self.channels)
         probabilities, familiar = self.pipeline.judge(levels)
-        # Both comparisons fail for a scan that heard none of the channels.
-        known = np.fmax.reduce(levels, axis=1) > self.spectra.floor - RANGE_MARGIN
-        known &= np.fmin.reduce(levels, axis=1) < self.spectra.ceiling + RANGE_MARGIN
+        strongest, too_strong = np.fmax.reduce(levels, 1), self.spectra.ceiling + RANGE_MARGIN
+        known = strongest > self.spectra.floor - RANGE_MARGIN  # false if nothing was heard
+        if np.count_nonzero(strongest >= too_strong):
+            known &= np.fmin.reduce(levels, 1) < too_strong
         if familiar is not None:
             known &= familiar
         if np.count_nonzero(known) < len(known):

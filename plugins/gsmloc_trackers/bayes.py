@@ -57,7 +57,8 @@ class BayesFilter(Tracker):
     def _likelihoods(self, probabilities: Floats) -> Floats:
         if self.likelihood == "confusion":
             likelihoods: Floats = self._given_class.take(probabilities.argmax(1), 0)
-            likelihoods[np.isnan(probabilities[:, 0])] = 1
+            if np.count_nonzero(unknown := np.isnan(probabilities[:, 0])):
+                likelihoods[unknown] = 1
             return likelihoods
         others = probabilities.dot(self._given_class[:, probabilities.shape[1] :])
         likelihoods = np.concatenate((probabilities, others), 1)
