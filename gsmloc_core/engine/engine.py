@@ -147,7 +147,7 @@ class Engine:
             observed = Observed(scans, seconds, probabilities, tracked.beliefs, estimates.answers)
             watcher.observe(observed)
             watcher.due -= len(elapsed)
-            if not watcher.due:
+            if watcher.due <= 0:
                 device.model = watcher.review() or device.model
         return _Step(estimates, probabilities, seconds)
 
