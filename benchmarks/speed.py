@@ -157,7 +157,9 @@ class Bench:
         for count in (1_000, 100_000):
             file = self.file("walk.csv", repeated(self.walk, count))
             ours = process(GSMLOC, "track", self.site, file, "--output", out)
-            theirs = process(sys.executable, "-c", PEER_TRACK, model, file, self.folder / "peer.csv")
+            theirs = process(
+                sys.executable, "-c", PEER_TRACK, model, file, self.folder / "peer.csv"
+            )
             row(f"`gsmloc track`, {count:,} scans", ours, "pandas and the forest", theirs)
 
     def train(self) -> None:
