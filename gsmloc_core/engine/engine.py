@@ -124,8 +124,6 @@ class Engine:
             start = run_start
             while start < run_end:
                 room = min(device.watcher.due, LARGEST_BLOCK) if device.watcher else LARGEST_BLOCK
-                if room < 1:
-                    raise PluginError(f"{type(device.watcher).__name__}.due must be at least 1")
                 end = min(run_end, start + room)
                 block = scans if end - start == len(elapsed) else scans[start:end]
                 steps.append(self._step(device, block, elapsed[start:end]))
@@ -133,6 +131,8 @@ class Engine:
         return steps
 
     def _step(self, device: _Device, scans: ScanTable, elapsed: list[float]) -> _Step:
+        if device.watcher and device.watcher.due < 1:
+            raise PluginError(f"{type(device.watcher).__name__}.due must be at least 1")
         probabilities = device.model.probabilities(scans)
         seconds = np.array(elapsed)
         if self.tracker is None:
@@ -147,7 +147,7 @@ class Engine:
             observed = Observed(scans, seconds, probabilities, tracked.beliefs, estimates.answers)
             watcher.observe(observed)
             watcher.due -= len(elapsed)
-            if watcher.due <= 0:
+            if not watcher.due:
                 device.model = watcher.review() or device.model
         return _Step(estimates, probabilities, seconds)
 

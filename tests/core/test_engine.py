@@ -6,7 +6,16 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gsmloc_core import Adapter, Engine, Estimates, InputError, Scan, ScanTable, Watcher
+from gsmloc_core import (
+    Adapter,
+    Engine,
+    Estimates,
+    InputError,
+    PluginError,
+    Scan,
+    ScanTable,
+    Watcher,
+)
 from gsmloc_core.engine.clock import FRESH, REWOUND, Clock
 from rooms import CHANNELS, ROOMS, START, trained_site, walk
 
@@ -118,6 +127,14 @@ def test_an_adapters_model_takes_over_at_fixed_counts(model):
     assert list(Engine(model, adapter=Swapper()).track(NOISY).answers) == list(expected)
     single = Engine(model, adapter=Swapper())
     assert [single.update(scan).zone for scan in NOISY] == [model.zones[n] for n in expected]
+
+
+def test_a_watcher_that_is_never_due_again_is_refused_on_every_path(model, monkeypatch):
+    monkeypatch.setattr(Swapper, "review", lambda self: None)
+    with pytest.raises(PluginError, match="due must be at least 1"):
+        Engine(model, adapter=Swapper()).track(NOISY)
+    with pytest.raises(PluginError, match="due must be at least 1"):
+        list(map(Engine(model, adapter=Swapper()).update, NOISY))
 
 
 def test_smoothing_keeps_input_order_across_blocks_and_devices(site):
