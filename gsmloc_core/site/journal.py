@@ -11,7 +11,7 @@ import os
 from collections.abc import Callable
 from itertools import groupby
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -59,15 +59,6 @@ class Journal:
         self._size += len(content)
         self._channels = scans.channels
         self.count += len(scans)
-
-    def close(self) -> None:
-        """Nothing is pending between appends; this is here for `with` and `closing`."""
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        self.close()
 
 
 def read_journal(content: bytes) -> ScanTable:

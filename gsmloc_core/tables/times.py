@@ -13,9 +13,9 @@ import numpy as np
 
 from gsmloc_core.basics.arrays import Floats
 from gsmloc_core.basics.errors import InputError
+from gsmloc_core.data.holdout import DAY
 from gsmloc_core.tables.layout import DateOrder
 
-DAY = 86_400
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 LATEST = 253_402_300_799  # the end of year 9999
 SPREADSHEET_EPOCH = 25_569  # 1970-01-01, in a spreadsheet's count of days

@@ -10,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 
 from gsmloc_core.basics.arrays import Floats, Ints, above_floor, floor_of, softmax
+from gsmloc_core.data.holdout import DAY
 from gsmloc_core.data.scans import ScanTable
 from gsmloc_core.plugin.estimator import Classifier
 from gsmloc_core.plugin.hookspecs import Register, hookimpl
@@ -18,7 +19,6 @@ ZONES = ("hall", "kitchen", "study")
 CHANNELS = tuple(f"gsm900:{arfcn}" for arfcn in range(1, 25))
 SENSITIVITY = -100
 START = 1_768_039_200  # 2026-01-10T10:00Z
-DAY = 86_400
 
 
 def toy_survey(zones: Sequence[str] = ZONES) -> ScanTable:

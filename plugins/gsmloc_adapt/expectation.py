@@ -67,7 +67,7 @@ class Expectation:
         """The channels that these scans heard and the survey did not."""
         if scans.channels == self.channels:
             return []
-        heard = (scans.channels[c] for c in np.flatnonzero(~np.isnan(scans.levels).all(axis=0)))
+        heard = scans.heard_channels()
         return [name for name in heard if name not in self._names and not self._unwanted(name)]
 
     def raised(self, levels: Floats) -> Floats:

@@ -38,8 +38,8 @@ def keep(folder, preset, channels):
     loudest = np.argsort(-np.nan_to_num(survey.levels, nan=-111).mean(axis=0))[:channels]
     survey = survey.with_channels(survey.channels[column] for column in sorted(loudest))
     site.surveys.add([("simulated.csv", survey[:-20], "dBm")])
-    with site.surveys.journal("sim:flat", "dBm") as journal:
-        journal.append(survey[-20:])
+    journal = site.surveys.journal("sim:flat", "dBm")
+    journal.append(survey[-20:])
     train(site)
     (site.folder / ".lock").unlink(missing_ok=True)
     pack(site, folder, with_surveys=True)
