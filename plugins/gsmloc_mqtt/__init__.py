@@ -1,0 +1,1 @@
+"""Receivers that report through an MQTT broker."""

@@ -1,0 +1,1 @@
+"""The computer's own Wi-Fi and Bluetooth."""
