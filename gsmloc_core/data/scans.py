@@ -49,13 +49,15 @@ class Scan:
     """What a receiver heard at one moment: `Scan({"gsm900:17": -73})`.
 
     Levels are in dBm (relative dB from an SDR), `time` is in Unix seconds, and `zone` is the
-    true zone where it is known.
+    true zone where it is known. `offline` names the channels whose receivers are known to be off,
+    so that their silence says nothing.
     """
 
     levels: Mapping[str, float]
     time: float | None = None
     device: str = ""
     zone: str = ""
+    offline: frozenset[str] = frozenset()
 
     def as_table(self) -> ScanTable:
         """This scan as a block of one."""
@@ -65,7 +67,8 @@ class Scan:
         except (TypeError, ValueError):
             raise InputError(f"a scan's time is in Unix seconds, not {self.time!r}") from None
         names = np.array([self.device or "", self.zone or ""], dtype=object)
-        return ScanTable(levels.channels, levels.array[None], times, names[:1], names[1:])
+        matrix = levels.array[None]
+        return ScanTable(levels.channels, matrix, times, names[:1], names[1:], self.offline)
 
 
 @dataclass(slots=True, eq=False)
@@ -77,6 +80,8 @@ class ScanTable:
     times: Floats
     devices: Names
     zones: Names
+    offline: frozenset[str] = frozenset()
+    """As in `Scan`, for every scan of the table."""
 
     @classmethod
     def of(
@@ -120,21 +125,21 @@ class ScanTable:
             np.concatenate([part.times for part in parts]),
             np.concatenate([part.devices for part in parts]),
             np.concatenate([part.zones for part in parts]),
+            frozenset.intersection(*(part.offline for part in parts)),
         )
 
     def __len__(self) -> int:
         return len(self.levels)
 
     def __getitem__(self, rows: slice | Ints | Flags) -> ScanTable:
-        return ScanTable(
-            self.channels, self.levels[rows], self.times[rows], self.devices[rows], self.zones[rows]
-        )
+        columns = self.levels[rows], self.times[rows], self.devices[rows], self.zones[rows]
+        return ScanTable(self.channels, *columns, self.offline)
 
     def __iter__(self) -> Iterator[Scan]:
         rows = zip(self.levels, self.times.tolist(), self.devices, self.zones, strict=True)
         for levels, time, device, zone in rows:
             moment = None if math.isnan(time) else time
-            yield Scan(Levels(self.channels, levels), moment, device, zone)
+            yield Scan(Levels(self.channels, levels), moment, device, zone, self.offline)
 
     def aligned(self, channels: tuple[str, ...]) -> Floats:
         """The levels with exactly these columns, matched by name. May be a view: do not write."""
