@@ -1,4 +1,7 @@
-"""GSM band plans. Any other name, such as `wifi:BSSID` or `rf:KHZ`, is a channel too."""
+"""GSM band plans, and the names of cellular channels that all scanners share.
+
+Any other name, such as `wifi:BSSID` or `rf:KHZ`, is a channel too.
+"""
 
 from dataclasses import dataclass
 
@@ -59,6 +62,21 @@ def gsm_channel(arfcn: int, *, pcs: bool = False) -> str | None:
         if arfcn in band:
             return f"{band.name}:{arfcn}"
     return None
+
+
+def umts_channel(uarfcn: int, code: int) -> str | None:
+    """`umts:UARFCN:CODE`, by primary scrambling code; None if either is out of range."""
+    return f"umts:{uarfcn}:{code}" if 0 <= uarfcn <= 16_383 and 0 <= code <= 511 else None
+
+
+def lte_channel(earfcn: int, pci: int) -> str | None:
+    """`lte:EARFCN:PCI`; None if either is out of range, as placeholders for "unknown" are."""
+    return f"lte:{earfcn}:{pci}" if 0 <= earfcn <= 262_143 and 0 <= pci <= 503 else None
+
+
+def nr_channel(arfcn: int, pci: int) -> str | None:
+    """`nr:ARFCN:PCI`, a 5G cell; None if either is out of range."""
+    return f"nr:{arfcn}:{pci}" if 0 <= arfcn <= 3_279_165 and 0 <= pci <= 1007 else None
 
 
 def channel_at(hz: float) -> str | None:

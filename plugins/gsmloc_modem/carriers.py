@@ -4,10 +4,9 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from gsmloc_core import gsm_channel
+from gsmloc_core.basics.channels import lte_channel
 
 _PLAUSIBLE_DBM = (-156, -11)
-_MAX_PCI = 503
-_MAX_EARFCN = 262_143
 # Countries of the Americas whose upper band is 1800 MHz: French Antilles, the former Netherlands
 # Antilles, Aruba, Cuba, Costa Rica, Brazil, Venezuela, French Guiana, Suriname, the Falklands.
 _AMERICAN_DCS = {"340", "362", "363", "368", "712", "724", "734", "742", "746", "750"}
@@ -50,8 +49,7 @@ class ChannelNames:
     def _name(self, carrier: Carrier) -> str | None:
         if carrier.pci is None:
             return gsm_channel(carrier.arfcn, pcs=bool(self.pcs))
-        valid = 0 <= carrier.pci <= _MAX_PCI and 0 <= carrier.arfcn <= _MAX_EARFCN
-        return f"lte:{carrier.arfcn}:{carrier.pci}" if valid else None
+        return lte_channel(carrier.arfcn, carrier.pci)
 
 
 def _is_pcs(carriers: list[Carrier]) -> bool | None:

@@ -1,6 +1,7 @@
 import pytest
 
 from gsmloc_core import BANDS, FULL_BAND, InputError, channel_at, frequency_of, gsm_channel
+from gsmloc_core.basics.channels import lte_channel, nr_channel, umts_channel
 
 
 def test_the_full_band_has_the_papers_548_channels():
@@ -40,3 +41,18 @@ def test_numbers_and_names_outside_the_plans():
     assert gsm_channel(300) is channel_at(1e9) is frequency_of("wifi:aa") is None
     with pytest.raises(InputError, match="0-124 and 975-1023"):
         BANDS["gsm900"].frequency(200)
+
+
+@pytest.mark.parametrize(
+    ("name", "prefix", "last_carrier", "last_cell"),
+    [
+        (umts_channel, "umts", 16383, 511),
+        (lte_channel, "lte", 262143, 503),
+        (nr_channel, "nr", 3279165, 1007),
+    ],
+)
+def test_cells_are_named_by_carrier_and_identity(name, prefix, last_carrier, last_cell):
+    assert name(0, 0) == f"{prefix}:0:0"
+    assert name(last_carrier, last_cell) == f"{prefix}:{last_carrier}:{last_cell}"
+    for outside in [(last_carrier + 1, 0), (0, last_cell + 1), (-1, 0), (0, -1)]:
+        assert name(*outside) is None
