@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 import gsmloc_core as core
+from gsmloc_core.plugin.sinks import Sink, SinkKind, open_sink
 
 SiteArgument = Annotated[
     str, typer.Argument(metavar="SITE", help="A folder, a packed bundle or an installed site.")
@@ -23,6 +25,10 @@ AdapterOption = Annotated[
     str | None, typer.Option(metavar="NAME|none", help="Another adapter than the model's.")
 ]
 CountOption = Annotated[int | None, typer.Option(min=1, metavar="N", help="Stop after N scans.")]
+ToOption = Annotated[
+    list[str] | None,
+    typer.Option("--to", metavar="URL", help="Write to this sink, file or -. May be repeated."),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 CalibrateOption = Annotated[
     bool,
@@ -44,6 +50,19 @@ def open_source(source: str, **offers: Any) -> core.Scanner:
     """A scanner, to be entered. It gets those of the offers that it has options for."""
     given = {name: value for name, value in offers.items() if value is not None}
     return core.open_scanner(source, registry(), offers=given)
+
+
+def open_sinks(
+    kind: SinkKind,
+    urls: Iterable[str | Path | None],
+    named: Mapping[str, str | None] | None = None,
+    **offers: Any,
+) -> list[Sink[Any]]:
+    """Sinks, to be entered: one for each of `urls` by its scheme, and of `named` by its name."""
+    chosen = [*((None, url) for url in urls), *(named or {}).items()]
+    return [
+        open_sink(kind, url, registry(), name=name, offers=offers) for name, url in chosen if url
+    ]
 
 
 def first_scans(scanner: core.Scanner, count: int | None) -> Iterator[core.ScanTable]:

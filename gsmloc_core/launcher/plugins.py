@@ -14,7 +14,7 @@ def plugins(as_json: JsonOption = False) -> None:
     rows = []
     for entry in sorted(found.entries(), key=lambda entry: (entry.kind, entry.name)):
         distribution = found.distributions.get(entry.plugin)
-        summary = entry.summary
+        summary = entry.summary + " (replaces the built-in)" * bool(found.replaced_by(entry))
         try:
             found.load(entry.kind, entry.name)
         except core.PluginError as error:

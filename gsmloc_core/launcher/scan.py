@@ -5,12 +5,20 @@ import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import gsmloc_core as core
-from gsmloc_core.launcher import CountOption, SourceArgument, counted, open_source, registry, say
+from gsmloc_core.launcher import (
+    CountOption,
+    SourceArgument,
+    ToOption,
+    counted,
+    open_sinks,
+    open_source,
+    say,
+)
 from gsmloc_core.launcher.arguments import first_scans
 from gsmloc_core.launcher.output import live_view
 
@@ -24,6 +32,7 @@ def scan(
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", help="A new .csv, .tsv, .gz or .parquet file.")
     ] = None,
+    to: ToOption = None,
     send: Annotated[
         str | None, typer.Option(metavar="URL", help="Send the scans to a gsmloc server.")
     ] = None,
@@ -37,18 +46,15 @@ def scan(
     """
     if output and output.is_file() and output.stat().st_size:
         raise core.InputError(f"{output} exists and may hold a recording; name a new file")
-    piped = not (output or send or sys.stdout.isatty())
+    urls = [output, *(to or ())]
+    if not (any(urls) or send or sys.stdout.isatty()):
+        urls.append("-")
     view = SpectrumView()
     with ExitStack() as stack:
         scanner = stack.enter_context(open_source(source, count=count))
-        sinks: list[Any] = []
-        if output or piped:
-            sinks.append(core.TableWriter(output or "-", live=scanner.live))
-        if send:
-            offers = {"unit": scanner.unit}
-            sinks.append(registry().create("scan_sink", "send", None, send, offers=offers))
+        sinks = open_sinks("scan_sink", urls, {"send": send}, unit=scanner.unit, live=scanner.live)
         sinks = [stack.enter_context(sink) for sink in sinks]
-        stack.enter_context(live_view(view.draw, show=not piped))
+        stack.enter_context(live_view(view.draw, show="-" not in urls))
         with suppress(KeyboardInterrupt):
             for scans in view.watching(scanner, count, device):
                 for sink in sinks:

@@ -5,7 +5,7 @@ import sys
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -15,11 +15,12 @@ from gsmloc_core.launcher import (
     CountOption,
     SiteArgument,
     SourceArgument,
+    ToOption,
     TrackerOption,
     counted,
+    open_sinks,
     open_site,
     open_source,
-    registry,
     say,
 )
 from gsmloc_core.launcher.arguments import first_scans
@@ -45,6 +46,7 @@ def track(
     output: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Write a row for each scan here.")
     ] = None,
+    to: ToOption = None,
     mqtt: Annotated[
         str | None, typer.Option(metavar="URL", help="Publish zone changes to an MQTT broker.")
     ] = None,
@@ -59,23 +61,22 @@ def track(
     engine.model.check_unit(scanner.unit)
     if output and (_holds_scans(output) or _is_source(output, scanner)):
         raise core.InputError(f"--output would overwrite the recording {output}; name another file")
+    urls = [output, *(to or ())]
+    if not (any(urls) or sys.stdout.isatty()):
+        urls.append("-")
     view = _View()
     with ExitStack() as stack:
         blocks = checked(engine.model, first_scans(stack.enter_context(scanner), count))
         if smooth and scanner.live:
             blocks = _until_interrupted(blocks)
-        sinks: list[Any] = []
-        if output or not sys.stdout.isatty():
-            sinks.append(core.EstimateWriter(output or "-", live=scanner.live and not smooth))
-        if mqtt:
-            offers = {"site": opened.name}
-            sinks.append(registry().create("estimate_sink", "mqtt", None, mqtt, offers=offers))
+        live = scanner.live and not smooth
+        sinks = open_sinks("estimate_sink", urls, {"mqtt": mqtt}, site=opened.name, live=live)
         sinks = [stack.enter_context(sink) for sink in sinks]
-        stack.enter_context(live_view(view.draw, show=bool(output) or sys.stdout.isatty()))
+        stack.enter_context(live_view(view.draw, show="-" not in urls))
         for estimates in [engine.smooth(blocks)] if smooth else map(engine.track, blocks):
             for sink in sinks:
                 sink.write(estimates)
-            view.take(estimates, print_changes=not output and sys.stdout.isatty())
+            view.take(estimates, print_changes=not any(urls))
     say(f"Tracked {counted(view.scans, 'scan')}; {view.unknown:,} unknown.")
 
 

@@ -50,12 +50,12 @@ def register_commands(register: Register) -> None:
 
 @hookspec
 def register_scan_sinks(register: Register) -> None:
-    """Register context managers with `write(scans)`. `scan --send URL` uses the one named send."""
+    """Register subclasses of `Sink[ScanTable]` under their URL schemes, for `scan --to URL`."""
 
 
 @hookspec
 def register_estimate_sinks(register: Register) -> None:
-    """Register the same for estimates. `track --mqtt URL` uses the one named `mqtt`."""
+    """Register subclasses of `Sink[Estimates]` under their URL schemes, for `track --to URL`."""
 
 
 @hookspec

@@ -4,19 +4,21 @@ from __future__ import annotations
 
 import logging
 import pkgutil
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
 from importlib.metadata import entry_points
 from typing import Any
 
-import pluggy
-
 from gsmloc_core.basics.errors import InputError, PluginError, first_line
 from gsmloc_core.basics.names import fold, suggestion
-from gsmloc_core.plugin import hookspecs
+from gsmloc_core.plugin.dispatch import Dispatcher
 
 ENTRY_POINT_GROUP = "gsmloc"
+CORE = "gsmloc_core"
+REPLACEABLE = ("scanner", "scan_sink", "estimate_sink")
+"""Kinds in which a third party's name beats a built-in. No stored model depends on them."""
 
 _METHODS: dict[str, list[tuple[str, ...]]] = {
     "scanner": [("scans",), ("blocks",)],
@@ -59,45 +61,79 @@ class Registry:
 
     def __init__(self, plugins: Mapping[str, object] | None = None, *, installed: bool = True):
         """Load the installed plugins, and any `plugins` given as modules or objects by name."""
-        self.manager = pluggy.PluginManager("gsmloc")
-        self.manager.add_hookspecs(hookspecs)
-        self.failures: dict[str, str] = {}
         self.distributions: dict[str, Any] = {}
-        self._entries: dict[str, dict[str, list[Entry]]] = {}
+        self._announced: dict[str, list[Entry]] = {}
+        self._remarked: set[tuple[str, str]] = set()
+        loaders: dict[str, Callable[[], object]] = {
+            CORE: partial(import_module, f"{__package__}.file_sinks")
+        }
         for point in entry_points(group=ENTRY_POINT_GROUP) if installed else ():
             # Entry-point names need not be unique, but modules are.
+            loaders.setdefault(point.module, point.load)
             self.distributions[point.module] = point.dist
-            with self._isolated(point.module):
-                self._add(point.module, point.load())
         for name, plugin in (plugins or {}).items():
-            with self._isolated(name):
-                self._add(name, plugin)
-        for hook in self.manager.hook.register_hookspecs.get_hookimpls():
-            with self._isolated(hook.plugin_name):
-                hook.function(self.manager)
-        for name, plugin in self.manager.list_name_plugin():
-            if name not in self.failures:
-                with self._isolated(name):
-                    self._collect(name, plugin)
+            loaders[name] = partial(lambda given: given, plugin)
+        self._dispatcher = Dispatcher(loaders)
+        self.manager, self.failures = self._dispatcher.manager, self._dispatcher.failures
+        self._uncalled: dict[str, str] = {}
+        for name, hook in self._dispatcher.specs().items():
+            if hook.spec and "register" in hook.spec.argnames:
+                self._uncalled[_kind_of(name)] = name
+                if {"register", "manager"}.issuperset(hook.spec.argnames):
+                    self.collect(name)
+
+    def collect(self, hook: str, **arguments: Any) -> None:
+        """Call a `register_<kind>s` hook. Its owner does so if it has arguments of its own."""
+        kind, found = _kind_of(hook), []
+
+        def register(plugin: str, name: str, target: object, summary: str = "") -> None:
+            found.append(Entry(kind, fold(name), target, summary, plugin))
+
+        self._dispatcher.call(
+            getattr(self.manager.hook, hook),
+            {"register": None, "manager": self.manager, **arguments},
+            lambda plugin: {"register": partial(register, plugin)},
+        )
+        loaded = [name for name, _ in self.manager.list_name_plugin()]
+        self._announced[kind] = [each for name in loaded for each in found if each.plugin == name]
+        self._uncalled.pop(kind, None)
 
     def entries(self, kind: str | None = None) -> list[Entry]:
-        """What is registered, of one kind or of all."""
-        kinds = [kind] if kind else list(self._entries)
-        claims = (self._entries.get(each, {}).values() for each in kinds)
-        return [entry for names in claims for entries in names for entry in entries]
+        """What is registered, of one kind or of all, without the built-ins that are replaced."""
+        if kind is None:
+            return [entry for each in self._announced for entry in self.entries(each)]
+        if hook := self._uncalled.get(kind):
+            raise PluginError(
+                f"the hook {hook} has arguments that gsmloc cannot supply; "
+                f"call registry.collect({hook!r}, ...) with them first"
+            )
+        entries = [
+            each for each in self._announced.get(kind, ()) if each.plugin not in self.failures
+        ]
+        replaced = [self.replaced_by(entry) for entry in entries]
+        return [entry for entry in entries if not any(entry is each for each in replaced)]
+
+    def replaced_by(self, entry: Entry) -> Entry | None:
+        """The built-in whose place this entry takes."""
+        if entry.kind not in REPLACEABLE:
+            return None
+        rivals = [each for each in self._announced[entry.kind] if each.name == entry.name]
+        if len(rivals) < 2 or self._is_built_in(entry.plugin):
+            return None
+        return next((each for each in rivals if self._is_built_in(each.plugin)), None)
 
     def names(self, kind: str) -> list[str]:
-        return sorted(self._entries.get(kind, {}))
+        return sorted({entry.name for entry in self.entries(kind)})
 
     def entry(self, kind: str, name: str) -> Entry:
-        entries = self._entries.get(kind, {}).get(fold(name))
+        entries = [entry for entry in self.entries(kind) if entry.name == fold(name)]
         if not entries:
             broken = "".join(f" (plugin {plugin} failed to load)" for plugin in self.failures)
             hint = suggestion(name, self.names(kind))
-            raise InputError(f"no {kind} named {name!r} is installed{broken}; {hint}")
+            raise InputError(f"no {_noun(kind)} named {name!r} is installed{broken}; {hint}")
         if len(entries) > 1:
             plugins = " and ".join(sorted(entry.plugin for entry in entries))
-            raise PluginError(f"{plugins} both register the {kind} {name!r}; uninstall one")
+            raise PluginError(f"{plugins} both register the {_noun(kind)} {name!r}; uninstall one")
         return entries[0]
 
     def load(self, kind: str, name: str) -> Any:
@@ -126,8 +162,11 @@ class Registry:
         """
         from gsmloc_core.plugin.options import checked_options, option_types
 
-        factory = self.load(kind, name)
-        owner = f"{kind} {name!r}"
+        entry, owner = self.entry(kind, name), f"{_noun(kind)} {name!r}"
+        if self.replaced_by(entry) and (kind, entry.name) not in self._remarked:
+            self._remarked.add((kind, entry.name))
+            log.info("using the %s of plugin %s, not the built-in one", owner, entry.plugin)
+        factory = entry.load()
         types = option_types(factory, positional=len(arguments)) if options or offers else {}
         offered = {key: value for key, value in (offers or {}).items() if key in types}
         checked = checked_options(types, options or {}, owner)
@@ -136,35 +175,14 @@ class Registry:
         except TypeError as error:
             raise PluginError(f"{owner} cannot be created: {first_line(error)}") from error
 
-    def _add(self, name: str, plugin: object) -> None:
-        if not self.manager.is_registered(plugin):
-            self.manager.register(plugin, name)
-
-    def _collect(self, name: str, plugin: object) -> None:
-        """Call one plugin's hooks alone, so that its failure is its own."""
-        found: list[Entry] = []
-        for caller in self.manager.get_hookcallers(plugin) or ():
-            hook = next(each for each in caller.get_hookimpls() if each.plugin is plugin)
-            if not caller.has_spec() and not hook.optionalhook:
-                known = (key for key, each in vars(self.manager.hook).items() if each.has_spec())
-                raise PluginError(f"no hook {caller.name!r}; {suggestion(caller.name, known)}")
-            if caller.has_spec() and hook.argnames == ("register",):
-                kind = caller.name.removeprefix("register_").removesuffix("s")
-                hook.function(_collector(found, kind, name))
-        for entry in found:
-            self._entries.setdefault(entry.kind, {}).setdefault(entry.name, []).append(entry)
-
-    @contextmanager
-    def _isolated(self, plugin: str) -> Iterator[None]:
-        try:
-            yield
-        except (Exception, SystemExit) as error:
-            self.failures[plugin] = first_line(error)
-            log.warning("plugin %s failed to load: %s", plugin, first_line(error))
+    def _is_built_in(self, plugin: str) -> bool:
+        distribution = self.distributions.get(plugin)
+        return plugin == CORE or (distribution is not None and distribution.name == "gsmloc")
 
 
-def _collector(found: list[Entry], kind: str, plugin: str) -> hookspecs.Register:
-    def register(name: str, target: object, summary: str = "") -> None:
-        found.append(Entry(kind, fold(name), target, summary, plugin))
+def _kind_of(hook: str) -> str:
+    return hook.removeprefix("register_").removesuffix("s")
 
-    return register
+
+def _noun(kind: str) -> str:
+    return kind.replace("_", " ")
