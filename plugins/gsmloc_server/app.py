@@ -46,6 +46,7 @@ def application(server: Server, token: str = "") -> ASGIApp:
             *(route for each in apis for route in each.routes()),
             WebSocketRoute("/api/sites/{site}/events", api.events),
             WebSocketRoute("/ws", find3.pushes),
+            Route("/view/location/{site}/{device:path}", find3.view),
             Route("/openapi.json", reply(document), methods=["GET"]),
             *(Route(path, _page(*file), methods=["GET"]) for path, file in PAGE.items()),
         ],

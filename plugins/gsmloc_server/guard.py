@@ -14,9 +14,10 @@ _TOKEN = re.compile(r"[\w.~-]{16,256}", re.ASCII)
 _IN_PATH = re.compile(r"/t/([^/]*)(.*)", re.DOTALL)
 _LOOPBACK_HOST = re.compile(rb"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
 _FORWARDED = (b"forwarded", b"x-forwarded-for", b"x-real-ip")
-_PAGES = ("", "/")
+_LINKED = re.compile(r"/?|/view/location/.*", re.DOTALL)
 
-MAKE_A_TOKEN = 'python -c "import secrets; print(secrets.token_urlsafe())"'
+MAKE_A_TOKEN = 'python -c "import secrets; print(secrets.token_hex(16))"'
+"""In lower case, since FIND3's Android app lowercases the server's address."""
 
 
 def check_exposure(address: str, token: str) -> None:
@@ -47,7 +48,10 @@ class Guard:
         if in_path := _IN_PATH.fullmatch(scope["path"]):
             offered = in_path[1].encode()
             # From here on nothing can log or echo the token.
-            scope = {**scope, "path": in_path[2], "raw_path": None}
+            raw_path = b"/".join([b"", *scope["raw_path"].split(b"/")[3:]])
+            scope = {**scope, "path": in_path[2], "raw_path": raw_path}
+        if scope["path"].startswith("//"):  # a client added its path to an address ending in /
+            scope = {**scope, "path": "/" + scope["path"].lstrip("/")}
         refusal = self._stranger(headers, offered) or _other_page(scope, headers)
         if refusal is None and not scope["path"] and scope["type"] == "http":
             # The page's links are relative, so its address must end in a slash.
@@ -64,7 +68,11 @@ class Guard:
         if self._token:
             if hmac.compare_digest(offered, self._token):
                 return None
-            return Refusal(401, "wrong or missing token; end the server's address with /t/TOKEN")
+            return Refusal(
+                401,
+                "wrong or missing token; end the server's address with /t/TOKEN "
+                "(FIND3's Android app lowercases it, and so needs a token without capitals)",
+            )
         # A page can point a name of its own at 127.0.0.1, but cannot change the Host header.
         local = _LOOPBACK_HOST.fullmatch(headers.get(b"host", b""))
         if local and headers.keys().isdisjoint(_FORWARDED):
@@ -82,7 +90,7 @@ def _other_page(scope: Scope, headers: dict[bytes, bytes]) -> Refusal | None:
     )
     # An image or a script is fetched with no Origin.
     unasked = headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")
-    link = scope["path"] in _PAGES and headers.get(b"sec-fetch-dest") == b"document"
+    link = headers.get(b"sec-fetch-dest") == b"document" and _LINKED.fullmatch(scope["path"])
     if ours and (link or not unasked):
         return None
     return Refusal(403, "requests from other web pages are refused; open the server's own address")

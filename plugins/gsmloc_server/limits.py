@@ -4,9 +4,10 @@ BODY_BYTES = 32 << 20
 BATCH_SCANS = 2_000
 CHANNELS = 50_000
 BATCH_CELLS = 4_000_000
-"""Scans times distinct channels: the size of the table that a batch becomes."""
+"""Scans times channels, in a batch that names its channels once."""
 DEVICES = 5_000
 NAME_LENGTH = 128
+LEVEL = 1_000
 LISTENERS = 2_000
 """Open WebSockets a site. Each of FIND3's phones holds one."""
 

@@ -6,11 +6,15 @@ from msgspec import Meta, Struct
 
 from gsmloc_server import limits
 
+EARLIEST_TIME = 946_684_800
+"""The year 2000. An earlier time is from a clock that was never set."""
 LATEST_TIME = 10**11
 """In the year 5138. A larger number is milliseconds sent by mistake."""
 
 Name = Annotated[str, Meta(min_length=1, max_length=limits.NAME_LENGTH)]
-Level = Annotated[float, Meta(ge=-1000, le=1000, description="dBm, or relative dB from an SDR")]
+Level = Annotated[
+    float, Meta(ge=-limits.LEVEL, le=limits.LEVEL, description="dBm, or relative dB from an SDR")
+]
 Time = Annotated[float, Meta(ge=0, lt=LATEST_TIME, description="Unix seconds")]
 NamedLevels = Annotated[dict[str, Level | None], Meta(max_length=limits.CHANNELS)]
 Status = Literal["present", "unknown", "away"]

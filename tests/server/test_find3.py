@@ -1,5 +1,8 @@
 import gzip
 import json
+import shlex
+import subprocess
+import sys
 import time
 
 import pytest
@@ -7,6 +10,7 @@ import pytest
 from gsmloc_core import InputError, ScanTable, Site, open_scanner
 from gsmloc_core.testing import ScannerContract
 from gsmloc_server.find3.body import channel_name
+from gsmloc_server.guard import MAKE_A_TOKEN
 from server.harness import ZONES, gsmloc, levels
 
 
@@ -57,6 +61,44 @@ def test_the_esp_clients_seconds_and_status_line(server):
     reply = server.post("/data", scan("esp", "hall", t=1_700_000_000))
     assert (reply.raw.version, reply.status_code, reply.reason) == (11, 200, "OK")
     assert server.get("/api/sites/home/devices/esp").json()["time"] == 1_700_000_000
+
+
+def test_a_clock_that_was_never_set_gives_way_to_the_arrival_time(serve, tmp_path):
+    site = Site.create(tmp_path / "home")
+    served, before = serve(site.folder), time.time()
+    for moment in (42, 900_000_000, 400_000_000_000):
+        served.post("/data", scan("esp", "hall", t=moment, l="hall"))
+    assert [before <= each <= time.time() for each in site.scans().times] == [True] * 3
+
+
+def test_readings_without_a_level_or_an_address_are_skipped(serve, tmp_path):
+    site = Site.create(tmp_path / "home")
+    sensors = {
+        "bluetooth": {"aa": -32768, "bb": 127, "": -50, "cc": -80},
+        "wifi": {"dd": -127, " ": -50, "ee": -60},
+        "lte": {"1:2": -127, "1:3": 2**31 - 1},
+    }
+    post = scan("pixel", "", s=sensors, l="hall")
+    assert serve(site.folder).post("/data", post).json()["success"]
+    (tmp_path / "dump").write_text(json.dumps(post))
+    for (stored,) in (site.scans(), read(tmp_path / "dump")):
+        assert dict(stored.levels) == {"bluetooth:cc": -80, "wifi:ee": -60, "lte:1:2": -127}
+
+
+@pytest.mark.parametrize("ending", ["", "/"])
+def test_the_android_app_with_the_recommended_token(serve, original, ending):
+    token = subprocess.check_output([sys.executable, *shlex.split(MAKE_A_TOKEN)[1:]], text=True)
+    served = serve(original, token=token.strip())
+    the_map, served.url = f"{served.url}/", served.url.lower() + ending
+    with served.socket("/ws?family=home&device=pixel") as socket:
+        assert served.post("/data", scan("pixel", "hall")).json()["success"]
+        assert json.loads(socket.recv(60))["location"] == "hall"
+    link = {"Sec-Fetch-Site": "cross-site", "Sec-Fetch-Dest": "document"}
+    redirect = served.get("/view/location/home/my pixel", headers=link, allow_redirects=False)
+    # As in a browser, and unlike in urljoin, an empty segment counts.
+    path, _, fragment = redirect.headers["location"].partition("#")
+    assert redirect.url.rsplit("/", path.count("../") + 1)[0] + "/" == the_map
+    assert fragment == "site=home&device=my+pixel"
 
 
 def test_a_gsm_site_is_classified_from_arfcns(server):

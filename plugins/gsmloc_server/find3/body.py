@@ -7,11 +7,14 @@ from msgspec import Meta, Struct, field
 
 import gsmloc_core as core
 from gsmloc_server import limits
-from gsmloc_server.messages import LATEST_TIME, Level, Name
+from gsmloc_server.messages import EARLIEST_TIME, LATEST_TIME, Name
 
 Label = Annotated[str, Meta(max_length=limits.NAME_LENGTH)]
 Moment = Annotated[int, Meta(ge=0, lt=LATEST_TIME * 1000, description="Unix ms or s; 0 is now")]
-Readings = Annotated[dict[str, Level], Meta(max_length=limits.CHANNELS)]
+Readings = Annotated[dict[str, float], Meta(max_length=limits.CHANNELS)]
+
+NO_RSSI = {"wifi": (127, -127), "bluetooth": (127, -127)}
+"""What radios report for "not available". Android's -32768 is outside the range of levels."""
 
 
 class Gps(Struct, omit_defaults=True, frozen=True):
@@ -32,6 +35,9 @@ class Find3Scan(Struct):
     l: Label | None = None  # noqa: E741
     gps: Gps | None = None
 
+    def __post_init__(self) -> None:
+        self.s = {kind: _measured(kind, readings or {}) for kind, readings in self.s.items()}
+
     @property
     def device(self) -> str:
         return self.d.strip().lower()
@@ -42,10 +48,11 @@ class Find3Scan(Struct):
 
     @property
     def time(self) -> float | None:
-        """Unix seconds. The ESP client sends those; the others send milliseconds."""
-        if not self.t:
-            return None
-        return self.t if self.t < LATEST_TIME else self.t / 1000
+        """Unix seconds, if the device has a clock. The ESP client sends seconds, counted from
+        its start until the clock is set; the others send milliseconds."""
+        moment = self.t or 0
+        seconds = moment if moment < LATEST_TIME else moment / 1000
+        return seconds if seconds >= EARLIEST_TIME else None
 
     def levels(self, known: frozenset[str] = frozenset()) -> dict[str, float]:
         """The readings by channel name. `known` are the channels of the site's survey."""
@@ -59,7 +66,7 @@ class Find3Scan(Struct):
 
 class AccessPoint(Struct):
     mac: str
-    rssi: Level
+    rssi: float
 
 
 class OlderScan(Struct):
@@ -91,6 +98,16 @@ def channel_name(kind: str, sensor: str, known: frozenset[str] = frozenset()) ->
     elif kind == "gsm" and sensor.partition(":")[0] in core.BANDS:
         usual = sensor
     return usual if usual in known else next((n for n in (other, sensor) if n in known), usual)
+
+
+def _measured(kind: str, readings: dict[str, float]) -> dict[str, float]:
+    """The readings that have both an address and a level."""
+    placeholders = NO_RSSI.get(core.fold(kind), ())
+    return {
+        sensor: level
+        for sensor, level in readings.items()
+        if abs(level) <= limits.LEVEL and level not in placeholders and sensor.strip()
+    }
 
 
 @lru_cache(maxsize=16)

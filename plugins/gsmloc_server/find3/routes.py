@@ -2,13 +2,16 @@
 
 import time
 from typing import Annotated
+from urllib.parse import urlencode
 
 from msgspec import Meta, structs
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
 from starlette.websockets import WebSocket
 
 from gsmloc_core import InputError, fold
 from gsmloc_server import intake
-from gsmloc_server.endpoints import Api, Refusal
+from gsmloc_server.endpoints import HEADERS, Api, Refusal
 from gsmloc_server.find3 import replies as r
 from gsmloc_server.find3.body import Find3Scan, OlderScan
 from gsmloc_server.listeners import EVERYONE, Listener
@@ -122,6 +125,12 @@ async def find3_ping() -> str:
 async def find3_now() -> str:
     """The server's time in Unix milliseconds."""
     return str(time.time_ns() // 10**6)
+
+
+async def view(request: Request) -> Response:
+    """The link that the Android app shows. The redirect is relative, and so keeps the token."""
+    up = "../" * (request.scope["raw_path"].count(b"/") - 1)
+    return RedirectResponse(f"{up}#{urlencode(request.path_params)}", headers=HEADERS)
 
 
 async def pushes(socket: WebSocket) -> None:

@@ -9,12 +9,13 @@ const COLOURS = ["#2563eb", "#ea580c", "#059669", "#c026d3", "#ca8a04", "#0891b2
 
 const $ = (id) => document.getElementById(id);
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
+const isNamed = (name, asked) => name.toLowerCase() === asked?.toLowerCase();
 const colours = new Map();
 const rows = new Map();
 let devices = new Map();
 let moves = [];
 let titles = new Map();
-let [state, layout, plan, socket, retry, chosen] = Array(6).fill(null);
+let [state, layout, plan, socket, retry, chosen, linked] = Array(7).fill(null);
 
 async function get(path) {
   const response = await fetch(path);
@@ -26,8 +27,9 @@ async function connect() {
   clearTimeout(retry);
   try {
     const names = (await get("api/sites")).map((site) => site.name);
-    const asked = new URLSearchParams(location.hash.slice(1)).get("site");
-    const name = names.includes(asked) ? asked : names[0];
+    const asked = new URLSearchParams(location.hash.slice(1));
+    const name = names.find((each) => isNamed(each, asked.get("site"))) ?? names[0];
+    linked = asked.get("device");
     $("site").replaceChildren(...names.map((each) => new Option(each, each, false, each === name)));
     document.title = `${name} · gsmloc`;
     follow(`api/sites/${encodeURIComponent(name)}`);
@@ -73,6 +75,7 @@ function take(events) {
     if (!colours.has(name)) colours.set(name, COLOURS[colours.size % COLOURS.length]);
     const heard = performance.now() / 1000 - device.age;
     devices.set(name, { ...device, heard, colour: colours.get(name) });
+    if (isNamed(name, linked)) [chosen, linked] = [name, null];
   }
   moves = [...moves, ...events.moves].slice(-KEPT_MOVES);
   render();
