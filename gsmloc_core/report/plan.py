@@ -6,12 +6,14 @@ from xml.etree.ElementTree import Element
 import numpy as np
 
 from gsmloc_core.basics.arrays import Floats
+from gsmloc_core.data.layout import grid_layout
 from gsmloc_core.data.zones import Zone, ZoneGraph
 from gsmloc_core.evaluation import Accuracy
 from gsmloc_core.report.markup import accuracy_colour, label, note, percent, picture, tag
 
 WIDTH, HEIGHT = 960, 420
 NODE_WIDTH, NODE_HEIGHT = 96, 38
+CELL_WIDTH, CELL_HEIGHT = 136, 72
 MAX_NODES = 150
 """A larger graph is a tangle, and is shown as tiles."""
 
@@ -59,35 +61,16 @@ def _floors(zones: list[Zone], scores: Scores) -> Iterator[Element]:
 
 
 def _graph(graph: ZoneGraph, scores: Scores) -> Element:
-    places = _layout(graph)
+    cells = grid_layout(graph, WIDTH // CELL_WIDTH)
     node = np.array([NODE_WIDTH, NODE_HEIGHT])
-    places = (places - places.min(axis=0)) * (170, 110) + node / 2 + 2
+    places = np.array([cells[name] for name in graph.names]) * (CELL_WIDTH, CELL_HEIGHT)
+    places = places + node / 2 + 2
     ends = (places[[graph.index(a), graph.index(b)]].ravel() for a, b in graph.edges)
     lines = tag("path", d="".join("M{:.0f} {:.0f}L{:.0f} {:.0f}".format(*end) for end in ends))
     box = np.array([(-1, -1), (1, -1), (1, 1), (-1, 1)]) * node / 2
     nodes = (_shape(zone, place + box, scores) for zone, place in zip(graph, places, strict=True))
     width, height = places.max(axis=0) + node / 2 + 2
     return picture(width, height, "Accuracy by zone", tag("g", lines, class_="edges"), nodes)
-
-
-def _layout(graph: ZoneGraph) -> Floats:
-    """Places whose distances are close to the number of steps between zones (stress layout)."""
-    steps = np.where(graph.adjacency(), 1.0, np.inf)
-    np.fill_diagonal(steps, 0)
-    for via in range(len(steps)):
-        steps = np.minimum(steps, steps[:, via, None] + steps[via])
-    steps[np.isinf(steps)] = steps[np.isfinite(steps)].max() + 1
-    centring = np.eye(len(steps)) - 1 / len(steps)
-    values, vectors = np.linalg.eigh(-centring @ steps**2 @ centring / 2)
-    places = vectors[:, :-3:-1] * np.sqrt(np.abs(values[:-3:-1]))
-    places += np.random.default_rng(0).normal(0, 0.1, places.shape)  # Parts twins.
-    weights = np.divide(1, steps**2, out=np.zeros_like(steps), where=steps > 0)
-    for _ in range(200):
-        offsets = places[:, None] - places
-        stretch = steps / np.maximum(np.linalg.norm(offsets, axis=2), 1e-9)
-        wanted = np.einsum("ij,ijk->ik", weights, places + offsets * stretch[..., None])
-        places = (places + wanted / weights.sum(axis=1)[:, None]) / 2
-    return np.asarray(places)
 
 
 def _shape(zone: Zone, corners: Floats, scores: Scores) -> Element:

@@ -1,12 +1,15 @@
 """gsmloc's own HTTP API."""
 
+import asyncio
 import time
+from functools import lru_cache
 from typing import Annotated
 
 from msgspec import Meta
 from starlette.websockets import WebSocket
 
 import gsmloc_core as core
+from gsmloc_core.data.layout import grid_layout
 from gsmloc_server import intake, limits
 from gsmloc_server import messages as m
 from gsmloc_server.endpoints import Api, Refusal
@@ -26,8 +29,8 @@ async def post_scan(site: TrackedSite, body: m.Scan) -> m.Estimate:
     A scan without a time is taken to be from now.
     """
     moment = time.time() if body.time is None else body.time
-    scans = intake.one_scan(body.levels, moment, body.device)
-    estimate = _estimate(site.track(scans, body.unit)[0])
+    scans = intake.one_scan(body.levels, moment, body.device, body.offline)
+    estimate = _estimate(site.track([scans], body.unit)[0])
     if estimate.zone is None:
         estimate.warning = site.live.engine.model.mismatch(scans)
     return estimate
@@ -39,10 +42,10 @@ async def post_scans(site: TrackedSite, body: m.Batch) -> m.Estimates:
 
     A batch is taken or refused whole. Scans without times are taken as evenly spaced.
     """
-    scans = intake.many_scans(body)
-    estimates = list(map(_estimate, site.track(scans, body.unit)))
+    blocks = intake.many_scans(body)
+    estimates = list(map(_estimate, site.track(blocks, body.unit)))
     placed = any(estimate.zone for estimate in estimates)
-    return m.Estimates(estimates, None if placed else site.live.engine.model.mismatch(scans))
+    return m.Estimates(estimates, None if placed else site.live.engine.model.mismatch(blocks[0]))
 
 
 @api.route("POST", "/api/sites/{site}/surveys")
@@ -51,9 +54,9 @@ async def post_survey(site: TrackedSite, body: m.Survey) -> m.Stored:
 
     They are on disk before the reply. Retraining starts by itself once uploads pause.
     """
-    scans = intake.many_scans(body, intake.checked_name("zone", body.zone))
-    await site.live.store(scans, body.unit)
-    return m.Stored(len(scans))
+    blocks = intake.many_scans(body, intake.checked_name("zone", body.zone))
+    await site.live.store(blocks, body.unit)
+    return m.Stored(len(body.scans))
 
 
 @api.route("POST", "/api/sites/{site}/train")
@@ -73,10 +76,14 @@ async def get_sites(server: Server) -> list[m.SiteState]:
 
 
 @api.route("GET", "/api/sites/{site}")
-async def get_plan(site: TrackedSite) -> m.Plan:
-    """A site's zones, outlines and passages."""
+async def get_plan(site: TrackedSite, columns: Annotated[int, Meta(ge=1, le=20)] = 6) -> m.Plan:
+    """A site's zones, outlines and passages.
+
+    Zones without outlines are laid out on a grid of at most `columns`.
+    """
     graph = site.live.graph
-    zones = [m.Zone(zone.name, zone.title, zone.floor, zone.outline) for zone in graph]
+    cells = await asyncio.to_thread(_cells, graph, columns)
+    zones = [m.Zone(z.name, z.title, z.floor, z.outline, cells.get(z.name)) for z in graph]
     return m.Plan(site.live.name, zones, graph.edges)
 
 
@@ -140,6 +147,13 @@ async def events(socket: WebSocket) -> None:
     listener.moves.extend(site.history)
     listener.news.set()
     await site.listeners.serve(socket, EVERYONE, listener, news, EVENT_SECONDS)
+
+
+@lru_cache(maxsize=32)
+def _cells(graph: core.ZoneGraph, columns: int) -> dict[str, tuple[int, int]]:
+    names = [zone.name for zone in graph if not zone.outline]
+    edges = [(a, b) for a, b in graph.edges if not (graph[a].outline or graph[b].outline)]
+    return grid_layout(core.ZoneGraph(names, edges), columns)
 
 
 def _estimate(estimate: core.Estimate) -> m.Estimate:

@@ -1,13 +1,16 @@
 """Turns posted scans into the engine's tables."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence, Set
 from functools import lru_cache
 
 import numpy as np
 
-from gsmloc_core import Floats, InputError, ScanTable, fold, tidy
+from gsmloc_core import Floats, InputError, Ints, ScanTable, fold, tidy
 from gsmloc_server import limits
 from gsmloc_server.messages import Batch, Row
+
+NARROW = 500
+"""A block may have this many channels, however few of them each scan hears."""
 
 _COLUMNS = ("time", "device", "zone")
 
@@ -20,24 +23,39 @@ def checked_name(kind: str, name: str) -> str:
     return name
 
 
-def one_scan(levels: Mapping[str, float | None], time: float, device: str) -> ScanTable:
+def one_scan(
+    levels: Mapping[str, float | None], time: float, device: str, offline: Set[str] = frozenset()
+) -> ScanTable:
     row = np.fromiter(levels.values(), np.float32, len(levels))
-    return _checked(ScanTable.of(levels, row[None], [time], checked_name("device", device)))
+    return _checked(
+        ScanTable.of(levels, row[None], [time], checked_name("device", device)), offline
+    )
 
 
-def many_scans(batch: Batch, zone: str = "") -> ScanTable:
+def many_scans(batch: Batch, zone: str = "") -> list[ScanTable]:
+    """The batch as one block or more, in order."""
     rows = batch.scans
     if batch.channels is None:
-        channels, levels = _by_name(rows)
+        parts = list(_by_name(rows))
     else:
-        channels, levels = batch.channels, _by_position(rows, len(batch.channels))
+        parts = [(batch.channels, _by_position(rows, len(batch.channels)))]
     times = np.array([row.time for row in rows], dtype=np.float64)
     devices = [checked_name("device", row.device) for row in rows]
-    return _checked(ScanTable.of(channels, levels, times, devices, zone))
+    blocks, start = [], 0
+    for channels, levels in parts:
+        own = slice(start, start := start + len(levels))
+        block = ScanTable.of(channels, levels, times[own], devices[own], zone)
+        blocks.append(_checked(block, batch.offline))
+    return blocks
 
 
 def _by_position(rows: Sequence[Row], width: int) -> Floats:
-    levels = _empty(len(rows), width)
+    if len(rows) * width > limits.BATCH_CELLS:
+        raise InputError(
+            f"{len(rows):,} scans of {width:,} channels is past the limit of "
+            f"{limits.BATCH_CELLS:,} cells; send smaller batches"
+        )
+    levels = np.empty((len(rows), width), dtype=np.float32)
     for index, row in enumerate(rows):
         if isinstance(row.levels, dict) or len(row.levels) != width:
             raise InputError(f"scans[{index}].levels must be a list of {width}, one a channel")
@@ -45,35 +63,44 @@ def _by_position(rows: Sequence[Row], width: int) -> Floats:
     return levels
 
 
-def _by_name(rows: Sequence[Row]) -> tuple[Sequence[str], Floats]:
-    named = [row.levels for row in rows if isinstance(row.levels, dict)]
-    if len(named) < len(rows):
-        raise InputError("levels given as a list need the batch's channels; add them")
-    layouts = [tuple(levels) for levels in named]
+def _by_name(rows: Sequence[Row]) -> Iterator[tuple[Sequence[str], Floats]]:
+    """Channels and levels. Scans that share few channels, as with random Bluetooth addresses,
+    would make one table vast and nearly empty, so a block ends before that."""
     columns: dict[str, int] = {}
-    places = {
-        layout: np.array([columns.setdefault(fold(name), len(columns)) for name in layout], np.intp)
-        for layout in dict.fromkeys(layouts)
-    }
-    if any(len(np.unique(place)) < len(place) for place in places.values()):
-        raise InputError("a scan names one channel in two spellings; keep one")
-    table = _empty(len(rows), len(columns))
-    for row, layout, levels in zip(table, layouts, named, strict=True):
-        row[places[layout]] = np.fromiter(levels.values(), np.float32, len(layout))
+    places: dict[tuple[str, ...], Ints] = {}
+    block: list[tuple[Ints, Floats]] = []
+    readings = 0
+    for row in rows:
+        if not isinstance(row.levels, dict):
+            raise InputError("levels given as a list need the batch's channels; add them")
+        layout = tuple(row.levels)
+        readings += len(layout)
+        width = len(columns)
+        if (place := places.get(layout)) is None:
+            width += sum(fold(name) not in columns for name in layout)
+        if block and width > min(limits.CHANNELS, NARROW + 2 * readings // (len(block) + 1)):
+            yield _table(columns, block)
+            columns, places, block, readings, place = {}, {}, [], len(layout), None
+        if place is None:
+            numbers = [columns.setdefault(fold(name), len(columns)) for name in layout]
+            if len(set(numbers)) < len(numbers):
+                raise InputError("a scan names one channel in two spellings; keep one")
+            place = places[layout] = np.array(numbers, np.intp)
+        block.append((place, np.fromiter(row.levels.values(), np.float32, len(layout))))
+    yield _table(columns, block)
+
+
+def _table(columns: Collection[str], scans: list[tuple[Ints, Floats]]) -> tuple[list[str], Floats]:
+    table = np.full((len(scans), len(columns)), np.nan, dtype=np.float32)
+    for row, (place, levels) in zip(table, scans, strict=True):
+        row[place] = levels
     return list(columns), table
 
 
-def _empty(scans: int, channels: int) -> Floats:
-    if scans * channels > limits.BATCH_CELLS:
-        raise InputError(
-            f"{scans:,} scans of {channels:,} channels is past the limit of "
-            f"{limits.BATCH_CELLS:,} cells; send smaller batches"
-        )
-    return np.full((scans, channels), np.nan, dtype=np.float32)
-
-
-def _checked(table: ScanTable) -> ScanTable:
+def _checked(table: ScanTable, offline: Set[str]) -> ScanTable:
     _check_channels(table.channels)
+    if offline:
+        table.offline = frozenset(map(fold, offline))
     return table
 
 

@@ -6,6 +6,7 @@ CHANNELS = 50_000
 BATCH_CELLS = 4_000_000
 """Scans times channels, in a batch that names its channels once."""
 DEVICES = 5_000
+RECEIVERS = 1_000
 NAME_LENGTH = 128
 LEVEL = 1_000
 LISTENERS = 2_000

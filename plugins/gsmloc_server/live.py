@@ -8,7 +8,7 @@ import math
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -79,12 +79,12 @@ class LiveSite:
             self.name, self.trained, writable, training, self._generation, self._problem
         )
 
-    async def store(self, scans: ScanTable, unit: Unit | None = None) -> None:
+    async def store(self, blocks: Sequence[ScanTable], unit: Unit | None = None) -> None:
         """Add labelled scans to the surveys. They are on disk when this returns."""
         self._folder()
         try:
             async with self._storing:
-                await asyncio.to_thread(self._uploads.append, scans, unit)
+                await asyncio.to_thread(self._uploads.append, blocks, unit)
         except OSError as error:
             cause = error.strerror or core.first_line(error)
             message = f"the scans were not stored ({cause}); check the server's disk"

@@ -17,6 +17,11 @@ Level = Annotated[
 ]
 Time = Annotated[float, Meta(ge=0, lt=LATEST_TIME, description="Unix seconds")]
 NamedLevels = Annotated[dict[str, Level | None], Meta(max_length=limits.CHANNELS)]
+Channels = Annotated[list[str], Meta(max_length=limits.CHANNELS)]
+Offline = Annotated[
+    frozenset[Name],
+    Meta(max_length=limits.RECEIVERS, description="Channels whose receivers are known to be off"),
+]
 Status = Literal["present", "unknown", "away"]
 
 
@@ -27,6 +32,7 @@ class Scan(Struct, forbid_unknown_fields=True):
     levels: NamedLevels
     time: Time | None = None
     unit: Literal["dBm", "dB"] | None = None
+    offline: Offline = frozenset()
 
 
 class Row(Struct, forbid_unknown_fields=True, omit_defaults=True):
@@ -41,8 +47,9 @@ class Batch(Struct, forbid_unknown_fields=True, omit_defaults=True, kw_only=True
     """Scans of any devices, each device's in time order."""
 
     scans: Annotated[list[Row], Meta(max_length=limits.BATCH_SCANS)]
-    channels: Annotated[list[str], Meta(max_length=limits.CHANNELS)] | None = None
+    channels: Channels | None = None
     unit: Literal["dBm", "dB"] | None = None
+    offline: Offline = frozenset()
 
 
 class Survey(Batch, kw_only=True):
@@ -111,12 +118,13 @@ class Occupancy(Struct):
 
 
 class Zone(Struct):
-    """`outline` is a polygon in metres, empty if the site has none."""
+    """`outline` is a polygon in metres. A zone without one has a `cell`: a column and a row."""
 
     name: str
     title: str
     floor: int
     outline: tuple[tuple[float, float], ...]
+    cell: tuple[int, int] | None
 
 
 class SiteState(Struct):

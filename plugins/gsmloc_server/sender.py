@@ -126,7 +126,7 @@ class Sender:
             self._connection.close()
 
     def _next_batch(self) -> ScanTable | None:
-        """The oldest waiting scans that share their device and channels."""
+        """The oldest waiting scans that share their device, channels and offline receivers."""
         with self._changed:
             self._changed.wait_for(lambda: self._backlog or self._closed.is_set())
             if self._closed.is_set():
@@ -134,7 +134,7 @@ class Sender:
             parts = [first := self._backlog.popleft()]
             room = _batch_size(first) - len(first)
             while self._backlog and (room := room - len(following := self._backlog[0])) >= 0:
-                if (following.devices[0], following.channels) != (first.devices[0], first.channels):
+                if _shared(following) != _shared(first):
                     break
                 parts.append(self._backlog.popleft())
         return ScanTable.concat(parts)
@@ -145,7 +145,8 @@ class Sender:
         # msgspec writes NaN as null, which is "not heard" and "no time".
         scans = zip(table.levels.tolist(), table.times.tolist(), strict=True)
         rows = [Row(device, levels, moment) for levels, moment in scans]
-        batch = Batch(scans=rows, channels=list(table.channels), unit=self._unit)
+        channels = list(table.channels)
+        batch = Batch(scans=rows, channels=channels, unit=self._unit, offline=table.offline)
         # The device is repeated in the query for a proxy to hash on.
         path = f"{self._sites}/{quote(self._site, safe='')}/scans?device={quote(device, safe='')}"
         warning = self._insist("POST", path, msgspec.json.encode(batch), Estimates).warning
@@ -197,6 +198,10 @@ class Sender:
         self._connection.request(method, path, body, self._headers)
         response = self._connection.getresponse()
         return response.status, response.read(limits.BODY_BYTES)
+
+
+def _shared(table: ScanTable) -> object:
+    return table.devices[0], table.channels, table.offline
 
 
 def _batch_size(table: ScanTable) -> int:

@@ -2,6 +2,10 @@
 
 import time
 from collections import Counter, deque
+from collections.abc import Sequence
+from itertools import compress
+
+import numpy as np
 
 from gsmloc_core import Estimate, Levels, Scan, ScanTable, Unit, natural_key
 from gsmloc_server import limits
@@ -28,19 +32,22 @@ class TrackedSite:
         self._mqtt = mqtt
         live.on_change = self.listeners.wake
 
-    def track(self, scans: ScanTable, unit: Unit | None = None) -> list[Estimate]:
-        engine = self.live.engine
-        engine.model.check_unit(unit)
-        if not self.roster.has_room_for(scans.devices):
+    def track(self, blocks: Sequence[ScanTable], unit: Unit | None = None) -> list[Estimate]:
+        """Place all of the scans, or refuse all."""
+        self.live.engine.model.check_unit(unit)
+        if not self.roster.has_room_for([name for scans in blocks for name in scans.devices]):
             raise Refusal(
                 429, f"the site is at its limit of {limits.DEVICES:,} devices; add a server"
             )
+        return [estimate for scans in blocks for estimate in self._track(scans)]
+
+    def _track(self, scans: ScanTable) -> list[Estimate]:
         start = time.perf_counter()
-        block = engine.track(scans)
+        block = self.live.engine.track(scans)
         self._metrics.seconds.observe(time.perf_counter() - start)
         estimates = list(block)
         for presence, row in self.roster.record(estimates).items():
-            presence.scan = Scan(Levels(scans.channels, scans.levels[row].copy()))
+            presence.scan = _detached(scans, row)
             self.listeners.heard(presence)
         self._metrics.scans.inc(len(estimates))
         if unknown := sum(estimate.zone is None for estimate in estimates):
@@ -81,3 +88,11 @@ class TrackedSite:
     def _moved(self, presence: Presence) -> None:
         self.history.append(presence.move())
         self.listeners.moved(presence)
+
+
+def _detached(scans: ScanTable, row: int) -> Scan:
+    """A scan that does not keep its batch in memory, nor the channels that only others heard."""
+    levels = scans.levels[row]
+    if len(scans) > 1 and 2 * np.count_nonzero(heard := ~np.isnan(levels)) < len(levels):
+        return Scan(Levels(tuple(compress(scans.channels, heard.tolist())), levels[heard]))
+    return Scan(Levels(scans.channels, levels.copy()))

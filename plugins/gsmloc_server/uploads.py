@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from collections.abc import Sequence
 
 from gsmloc_core import Journal, ScanTable, Site, Unit
 
@@ -18,13 +19,14 @@ class Uploads:
         self._journals: dict[Unit | None, Journal] = {}
         self._latest = 0.0
 
-    def append(self, scans: ScanTable, unit: Unit | None) -> None:
+    def append(self, blocks: Sequence[ScanTable], unit: Unit | None) -> None:
         if time.monotonic() - self._latest > PAUSE_SECONDS:
             self._journals.clear()
         self._latest = time.monotonic()
         if unit not in self._journals or not self._is_untouched(self._journals[unit]):
             self._journals[unit] = self._surveys.journal("uploaded to the server", unit)
-        self._journals[unit].append(scans)
+        for block in blocks:
+            self._journals[unit].append(block)
 
     def _is_untouched(self, journal: Journal) -> bool:
         """Scans added to a survey that was removed or relabelled meanwhile would share its fate."""

@@ -1,5 +1,6 @@
 import http.client
 import json
+from itertools import count
 
 import numpy as np
 import pytest
@@ -42,6 +43,19 @@ def test_a_batch_of_several_devices_is_answered_in_its_order(server):
         ("left", "hall"),
         ("right", "kitchen"),
     ] * 3
+
+
+@pytest.mark.parametrize(("devices", "batches"), [(200, 20), (2000, 1)])
+def test_one_off_addresses_are_never_too_many(serve, original, devices, batches):
+    served, addresses = serve(original), count()
+    for _ in range(batches):
+        passing = ({f"ble:{next(addresses)}": -80 for _ in range(30)} for _ in range(devices))
+        hall = levels("hall")
+        rows = [{"device": str(n), "levels": hall | each} for n, each in enumerate(passing)]
+        reply = served.post(f"{SITE}/scans", {"scans": rows})
+        assert reply.status_code == 200, reply.text
+        answers = [(each["device"], each["zone"]) for each in reply.json()["estimates"]]
+        assert answers == [(row["device"], "hall") for row in rows]
 
 
 def test_names_match_whatever_their_case(server):

@@ -67,6 +67,9 @@ def test_the_map_follows_a_device_on_a_phone(browser, serve, original):
     assert {entry["name"].startswith(served.url) for entry in fetched} == {True}
     assert browser.get_log("browser") == []
 
+    browser.get(f"{served.url}/view/location/home/{device}")
+    until(lambda: texts(browser, "#moves-title") == [f"Recent moves of {device}"])
+
     served.kill()
     until(lambda: texts(browser, "#link") == ["Reconnecting"])
     serve(original, port=served.port, token=TOKEN).locate("bob", "kitchen")

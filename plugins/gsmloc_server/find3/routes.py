@@ -161,12 +161,12 @@ async def _take(server: Server, scan: Find3Scan, *, track: bool = True) -> Prese
         raise InputError("the scan has no readings; check that the device may scan")
     scans = intake.one_scan(levels, scan.time or time.time(), scan.device)
     if scan.zone:
-        await site.live.store(scans.with_zones(intake.checked_name("zone", scan.zone)))
+        await site.live.store([scans.with_zones(intake.checked_name("zone", scan.zone))])
         # Once a scan is stored, a refusal would only make the client send it twice.
         track = track and site.live.trained and site.roster.has_room_for(scans.devices)
     if not track:
         return None
-    site.track(scans)
+    site.track([scans])
     presence = site.device(scan.device)
     presence.scan = scan
     return presence

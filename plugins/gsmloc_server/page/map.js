@@ -49,7 +49,7 @@ function follow(path) {
   socket.onmessage = ({ data }) => {
     const events = JSON.parse(data);
     if (generation === null) [devices, moves] = [new Map(), []];
-    if (generation !== events.site.generation) get(path).then(draw, lost);
+    if (generation !== events.site.generation) load(path);
     generation = events.site.generation;
     take(events);
   };
@@ -79,6 +79,11 @@ function take(events) {
   }
   moves = [...moves, ...events.moves].slice(-KEPT_MOVES);
   render();
+}
+
+function load(path) {
+  const columns = Plan.columns($("plan"));
+  get(`${path}?columns=${columns}`).then((site) => draw({ ...site, path, columns }), lost);
 }
 
 function draw(site) {
@@ -202,7 +207,8 @@ let width = 0;
 new ResizeObserver(() => {
   if ($("plan").clientWidth === width) return;
   width = $("plan").clientWidth;
-  if (layout) requestAnimationFrame(() => draw(layout));
+  if (layout?.columns === Plan.columns($("plan"))) requestAnimationFrame(() => draw(layout));
+  else if (layout) load(layout.path);
 }).observe($("plan"));
 $("site").onchange = () => (location.hash = new URLSearchParams({ site: $("site").value }));
 $("filter").oninput = render;

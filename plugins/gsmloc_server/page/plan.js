@@ -18,20 +18,22 @@ export class Plan {
   #markers = new Map();
   #choose;
 
+  static columns(container) {
+    return container.clientWidth < NARROW ? 3 : 6;
+  }
+
   constructor(container, { zones, edges }, choose) {
     this.#choose = choose;
     container.replaceChildren();
     const outlined = zones.filter((zone) => zone.outline.length);
     const floors = [...new Set(outlined.map((zone) => zone.floor))].sort((a, b) => b - a);
     const rest = zones.filter((zone) => !zone.outline.length);
-    const across = container.clientWidth < NARROW ? 3 : 6;
     for (const floor of floors) {
       const here = outlined.filter((zone) => zone.floor === floor);
       this.#draw(container, `Floor ${floor}`, here, [], bounds(outlined), floors.length);
     }
     if (rest.length) {
-      const [boxes, title] = [laidOut(rest, edges, across), floors.length ? "Other zones" : "Zones"];
-      this.#draw(container, title, boxes, edges, null, 0);
+      this.#draw(container, floors.length ? "Other zones" : "Zones", rest.map(boxed), edges, null, 0);
     }
     if (!zones.length) container.append(element("p", { class: "floor note" }, "No zones yet."));
   }
@@ -179,45 +181,10 @@ function inside(points) {
   return best;
 }
 
-// Gives zones without outlines a box each on a grid, with neighbours close together.
-function laidOut(zones, edges, across) {
-  const neighbours = new Map(zones.map((zone) => [zone.name, []]));
-  for (const [a, b] of edges) {
-    if (a === b || !neighbours.has(a) || !neighbours.has(b)) continue;
-    neighbours.get(a).push(b);
-    neighbours.get(b).push(a);
-  }
-  const columns = Math.min(across, Math.ceil(Math.sqrt(zones.length * 1.4)));
-  const linked = [...neighbours.values()].some((each) => each.length);
-  const cells = zones.map((zone) => zone.name);
-  while (linked && (cells.length % columns || cells.length < zones.length + columns)) cells.push(null);
-  const at = new Map(cells.map((name, index) => [name, index]));
-  const place = (index) => [index % columns, Math.floor(index / columns)];
-  const strain = (name) =>
-    (neighbours.get(name) ?? []).reduce((sum, other) => {
-      const [[ax, ay], [bx, by]] = [place(at.get(name)), place(at.get(other))];
-      return sum + (ax - bx) ** 2 + (ay - by) ** 2;
-    }, 0);
-  const swap = (i, j) => {
-    [cells[i], cells[j]] = [cells[j], cells[i]];
-    at.set(cells[i], i).set(cells[j], j);
-  };
-
-  // Simulated annealing from a fixed seed, so that a site always looks the same.
-  let seed = 1;
-  const random = () => (seed = (seed * 48271) % 2147483647) / 2147483647;
-  const steps = linked ? Math.min(200_000, 2000 * zones.length) : 0;
-  for (let step = 0; step < steps; step++) {
-    const [i, j] = [random(), random()].map((share) => Math.floor(share * cells.length));
-    const before = strain(cells[i]) + strain(cells[j]);
-    swap(i, j);
-    const worse = strain(cells[i]) + strain(cells[j]) - before;
-    if (worse > -3 * (1 - step / steps) ** 2 * Math.log(random())) swap(i, j);
-  }
-  return zones.map((zone) => {
-    const [column, row] = place(at.get(zone.name));
-    const [x, y] = [column * (CELL.width + CELL.gap), -row * (CELL.height + CELL.gap)];
-    const [right, top] = [x + CELL.width, y + CELL.height];
-    return { ...zone, outline: [[x, y], [right, y], [right, top], [x, top]] };
-  });
+// A zone without an outline is a box in the cell that the server chose for it.
+function boxed(zone) {
+  const [column, row] = zone.cell;
+  const [x, y] = [column * (CELL.width + CELL.gap), -row * (CELL.height + CELL.gap)];
+  const [right, top] = [x + CELL.width, y + CELL.height];
+  return { ...zone, outline: [[x, y], [right, y], [right, top], [x, top]] };
 }
