@@ -2,6 +2,7 @@
 
 python tests/bundles/keep.py NAME PRESET CHANNELS
 
+PRESET is as in site.yaml: a name, or `{transforms: [floor], classifier: knn}`.
 What is there already stays for good: every later release must still read it.
 """
 
@@ -9,8 +10,9 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import stranger
 
-from gsmloc_core import Site, pack, train, write_table
+from gsmloc_core import Registry, ScanTable, Site, pack, read_table, train, write_table
 from gsmloc_sim.simulator import Simulator
 from gsmloc_sim.trip import Trip
 
@@ -32,11 +34,13 @@ zones:
 def keep(folder, preset, channels):
     (folder / "site").mkdir(parents=True)
     (folder / "site" / "site.yaml").write_text(CONFIG.format(preset=preset), newline="\n")
-    site = Site.open(folder / "site")
+    site = Site.open(folder / "site", Registry({"stranger": stranger}))
     simulator = Simulator(site.graph)
     survey = simulator.survey(count=40, days=2)
     loudest = np.argsort(-np.nan_to_num(survey.levels, nan=-111).mean(axis=0))[:channels]
     survey = survey.with_channels(survey.channels[column] for column in sorted(loudest))
+    if "tsvm" in preset:
+        survey.zones[1::4] = ""
     site.surveys.add([("simulated.csv", survey[:-20], "dBm")])
     journal = site.surveys.journal("sim:flat", "dBm")
     journal.append(survey[-20:])
@@ -45,8 +49,27 @@ def keep(folder, preset, channels):
     pack(site, folder, with_surveys=True)
     walk = simulator.scans(Trip(count=100, day=3, period=1)).with_channels(survey.channels)
     write_table(walk, folder / "walk.csv.gz")
+    walk = read_table(folder / "walk.csv.gz")
     answers = site.engine(tracker="none", adapter="none").track(walk).zones
     (folder / "answers.txt").write_text("\n".join(answers) + "\n", newline="\n")
+    np.savez_compressed(folder / "probabilities.npz", **probabilities(site.model(), walk))
+
+
+def probabilities(model, walk):
+    """The model's, for the walk and for changes to it that reach the tests for "unknown" too."""
+    found = {"walk": model.probabilities(walk)}
+    found["calibrated"] = model.calibration.curve()(found["walk"])
+    levels = walk.levels
+    for name, changed in {
+        "louder": levels + np.linspace(0, 90, len(levels), dtype=np.float32)[:, None],
+        "one channel": np.where(np.eye(*levels.shape), np.float32(-50), np.nan),
+    }.items():
+        found[name] = model.probabilities(ScanTable.of(walk.channels, changed))
+    if model.can_refit:
+        kept = model.channels[::3]
+        masked = model.refit(kept, np.empty((0, len(kept))), np.empty(0, dtype=int))
+        found["masked"] = masked.probabilities(walk)
+    return found
 
 
 if __name__ == "__main__":
