@@ -16,7 +16,7 @@ from gsmloc_core.launcher.new_plugin import new_plugin
 
 ROOT = Path(__file__).parents[2]
 KINDS = ["scanner", "transform", "classifier", "tracker", "adapter"]
-NAMES = ["beacons", "wifi", *(f"my-{kind}" for kind in KINDS)]
+NAMES = ["beacons", "termux", *(f"my-{kind}" for kind in KINDS)]
 TUTORIAL = dict(
     re.findall(
         r"```python\n# (\S+)\n(.*?)```",
@@ -37,7 +37,7 @@ def python(tmp_path_factory):
     for path, code in TUTORIAL.items():
         assert (folder / "gsmloc-beacons" / path).exists()
         (folder / "gsmloc-beacons" / path).write_text(code)
-    shutil.copytree(ROOT / "examples" / "gsmloc-wifi", folder / "gsmloc-wifi")
+    shutil.copytree(ROOT / "examples" / "gsmloc-termux", folder / "gsmloc-termux")
 
     def run(*arguments):
         environment = os.environ | {
@@ -59,7 +59,7 @@ def python(tmp_path_factory):
 def test_installed_plugins_are_listed(python):
     rows = json.loads(python("gsmloc_core", "plugins", "--json"))
     listed = {(row["kind"], row["name"]) for row in rows if "BROKEN" not in row["summary"]}
-    assert {("scanner", "wifi"), *((kind, f"my-{kind}") for kind in KINDS)} <= listed
+    assert {("scanner", "termux"), *((kind, f"my-{kind}") for kind in KINDS)} <= listed
 
 
 def test_the_generated_scanner_scans(python):
