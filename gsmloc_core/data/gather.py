@@ -6,7 +6,8 @@ A given window is a step of the clock: with 2 s, a scan is the mean of each chan
 between two even seconds. Otherwise it follows the device's *period*, the time in which most of its
 channels report again. A window then opens with a reading and lasts half a period, so that it ends
 in the pause between two rounds of reports. A channel that is not yet due keeps its last level, so
-that scans are whole when receivers take turns.
+that scans are whole when receivers take turns. Each kind of channel (`wifi:`, `ble:`) has its own
+period, and the shortest sets the window.
 """
 
 from __future__ import annotations
@@ -17,6 +18,7 @@ from collections import OrderedDict
 from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from statistics import median_low
+from string import hexdigits
 from typing import NamedTuple
 
 from gsmloc_core.basics.errors import InputError
@@ -27,6 +29,8 @@ WARM_UP = 6.0
 """Seconds for which a new device's readings may wait until they show its period."""
 SHORTEST_WARM_UP = 2.0
 LONGEST_WINDOW = 3.0
+FIRST_PERIOD = 12.0
+"""It stands in until a channel has reported twice."""
 SHORTEST_PERIOD = 0.02
 """A quicker repeat is the same packet again."""
 LONGEST_PERIOD = 120.0
@@ -172,9 +176,11 @@ class Gather:
 
 
 class _Channel:
-    __slots__ = ("heard", "intervals", "level", "period")
+    __slots__ = ("heard", "intervals", "kind", "level", "period")
 
-    def __init__(self, heard: float) -> None:
+    def __init__(self, name: str, heard: float) -> None:
+        prefix, colon, _ = name.partition(":")
+        self.kind = prefix if colon and prefix.strip(hexdigits) else ""  # not a MAC's first byte
         self.heard = heard
         self.level = math.nan
         self.intervals: list[float] = []
@@ -196,7 +202,7 @@ class _Device:
         self._offline: frozenset[str] = frozenset()
         self._sums: dict[str, list[float]] = {}
         self._channels: dict[str, _Channel] = {}
-        self._period = 2 * WARM_UP
+        self._periods: dict[str, float] = {}
         self._repeats = self._review_at = 0
         self._waiting: list[tuple[float, str, float, str, frozenset[str]]] | None
         self._waiting = None if window else []
@@ -254,7 +260,8 @@ class _Device:
             # A time such as 0.3 is a little less than three windows of 0.1.
             self.end = (math.floor((time + 2e-6) / self._window) + 1) * self._window - 1e-6
         else:
-            self.end = time + min(self._period / 2, LONGEST_WINDOW)
+            period = min(self._periods.values(), default=FIRST_PERIOD)
+            self.end = time + min(period / 2, LONGEST_WINDOW)
 
     def _close(self) -> Scan:
         levels = {name: total / count for name, (total, count) in self._sums.items() if count}
@@ -268,7 +275,7 @@ class _Device:
 
     def _hear(self, time: float, name: str) -> None:
         if (channel := self._channels.get(name)) is None:
-            self._channels[name] = _Channel(time)
+            self._channels[name] = _Channel(name, time)
         elif abs(interval := time - channel.heard) >= SHORTEST_PERIOD:
             channel.heard = time
             if 0 < interval <= LONGEST_PERIOD:
@@ -281,22 +288,21 @@ class _Device:
             age = abs(self.end - channel.heard)
             if name in self._sums:
                 channel.level = levels.get(name, math.nan)
-            elif age < OVERDUE * max(self._period, channel.period):
+            elif age < OVERDUE * max(self._periods.get(channel.kind, FIRST_PERIOD), channel.period):
                 if name not in self._offline and not math.isnan(channel.level):
                     levels[name] = channel.level
             elif age > OVERDUE * LONGEST_PERIOD:
                 del self._channels[name]
 
     def _review(self) -> None:
-        usual = []
+        kinds: dict[str, list[float]] = {}
         for channel in self._channels.values():
             del channel.intervals[:-INTERVALS]
             if channel.intervals:
                 channel.period = _usual(channel.intervals)
-                usual.append(channel.period)
-        if usual:
-            self._period = median_low(usual)
-        self._review_at = self._repeats + min(self._repeats // 4, 8 * len(usual))
+                kinds.setdefault(channel.kind, []).append(channel.period)
+        self._periods = {kind: median_low(periods) for kind, periods in kinds.items()}
+        self._review_at = self._repeats + min(self._repeats // 4, 8 * len(self._channels))
 
     def _end_warm_up(self, scans: list[Scan]) -> None:
         """Cut the waiting readings into windows, now that their period is known."""
