@@ -43,6 +43,8 @@ class Broker:
         from paho.mqtt.enums import CallbackAPIVersion
 
         self.address = address = Address(url, PORTS, options)
+        if "@" in address.path:
+            raise InputError("write / as %2F in a URL's password, and @ as %40 in its prefix")
         self.prefix = topic_prefix(unquote(address.path))
         """The URL's path, or ""."""
         self.online = False
@@ -63,7 +65,7 @@ class Broker:
     def connect(
         self,
         on_connect: Callable[[], object],
-        on_message: Callable[[MQTTMessage], object],
+        on_message: Callable[[MQTTMessage], None],
         *,
         wait: bool = True,
     ) -> None:

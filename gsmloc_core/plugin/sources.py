@@ -44,9 +44,12 @@ def open_scanner(
     sources = [source] if isinstance(source, str | os.PathLike) else source
     if not sources:
         raise InputError("name a source: a file, - or scanner:target")
-    if len(sources) == 1:
-        return _open(os.fspath(sources[0]), registry, offers, options)
-    return Combined([_open(os.fspath(each), registry, offers, options) for each in sources])
+    try:
+        scanners = [_open(os.fspath(each), registry, offers, options) for each in sources]
+    except InputError as error:
+        error.args = (redacted(str(error)),)  # it may quote a misplaced secret
+        raise
+    return scanners[0] if len(scanners) == 1 else Combined(scanners)
 
 
 def _open(
@@ -92,7 +95,7 @@ def _scanner_for(target: str, registry: Registry) -> str:
             if fold(target) in registry.names("scanner")
             else ""
         )
-        raise InputError(f"{redacted(target)}: no such file{hint or '; check the path'}")
+        raise InputError(f"{target}: no such file{hint or '; check the path'}")
     if path.is_dir():
         raise InputError(f"{target} is a folder; name a file in it")
     if path.is_char_device() and path.name != "stdin":
