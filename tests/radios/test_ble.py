@@ -101,7 +101,7 @@ def listed(gsmloc):
 
 
 class TestBle(ScannerContract):
-    name = "ble:"
+    name = "ble:?window=0.05"
 
     @pytest.fixture(autouse=True)
     def beacon(self, bluez):
@@ -109,7 +109,7 @@ class TestBle(ScannerContract):
 
 
 def test_only_lasting_identities_are_recorded(street, levels):
-    assert merged(levels(BLE, 3)) == {
+    assert merged(levels("ble:", 10)) == {
         f"ble:{PUBLIC}": -60,
         f"ble:{STATIC}": -70,
         f"ble:{UUID}-1-40004": -65,

@@ -157,6 +157,17 @@ def test_root_scans_with_iw(network_manager, iw, levels, monkeypatch):
     assert levels(WIFI, 2) == [LISTED, LISTED]
 
 
+def test_iw_serves_where_network_manager_is_shut_off(network_manager, iw, levels):
+    denied = failing("org.freedesktop.DBus.Error.AccessDenied", "not in this sandbox")
+    manager = ("/org/freedesktop", "org.freedesktop.DBus.ObjectManager")
+    network_manager.define(*manager, "GetManagedObjects", "", "a{oa{sa{sv}}}", denied)
+    iw.lists(LISTING)
+    assert levels(WIFI) == [LISTED]
+    (iw.folder / "interfaces").write_text("")
+    with pytest.raises(ScannerError, match="not in this sandbox"):
+        levels(WIFI)
+
+
 def test_iw_never_gives_one_sighting_twice(iw, monkeypatch):
     iw.lists(f"BSS {A}(on wlp2s0)\n\tsignal: -50.00 dBm\n\tlast seen: 900 ms ago\n")
     monkeypatch.setattr("time.monotonic", lambda: 100)

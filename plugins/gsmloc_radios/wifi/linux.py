@@ -17,6 +17,10 @@ def interfaces() -> list[Interface]:
         if not iw.program():
             raise ScannerError("Wi-Fi scans take NetworkManager or iw; install either") from None
         managed = []
+    except ScannerError:  # It hangs, or a sandbox shuts us out.
+        if not known_to_iw:
+            raise
+        managed = []
     names = dict.fromkeys([*managed, *known_to_iw])
     return [_interface(name, name in managed, name in known_to_iw) for name in names]
 
