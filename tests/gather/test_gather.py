@@ -22,6 +22,7 @@ readings = st.lists(
         st.sampled_from(["phone", "tag"]),
         st.sampled_from(["a", "b", "wifi:1"]),
         st.integers(-99, -30).map(float),
+        st.just(""),
     ),
     min_size=1,
     max_size=80,
