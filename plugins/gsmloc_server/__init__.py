@@ -15,9 +15,11 @@ def register_scanners(register: Register) -> None:
 
 @hookimpl
 def register_scan_sinks(register: Register) -> None:
-    register("send", f"{__name__}.sender:Sender", "posts scans to a gsmloc server")
+    for name in ("http", "https", "send"):
+        register(name, f"{__name__}.sender:Sender", "posts scans to a gsmloc server")
 
 
 @hookimpl
 def register_estimate_sinks(register: Register) -> None:
-    register("mqtt", f"{__name__}.mqtt:MqttSink", "publishes zone changes for Home Assistant")
+    for name in ("mqtt", "mqtts"):
+        register(name, f"{__name__}.mqtt:MqttSink", "publishes zone changes for Home Assistant")

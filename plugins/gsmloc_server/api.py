@@ -9,6 +9,7 @@ from msgspec import Meta
 from starlette.websockets import WebSocket
 
 import gsmloc_core as core
+from gsmloc_core.data.gather import Reading, Status
 from gsmloc_core.data.layout import grid_layout
 from gsmloc_server import intake, limits
 from gsmloc_server import messages as m
@@ -30,10 +31,8 @@ async def post_scan(site: TrackedSite, body: m.Scan) -> m.Estimate:
     """
     moment = time.time() if body.time is None else body.time
     scans = intake.one_scan(body.levels, moment, body.device, body.offline)
-    estimate = _estimate(site.track([scans], body.unit)[0])
-    if estimate.zone is None:
-        estimate.warning = site.live.engine.model.mismatch(scans)
-    return estimate
+    estimates = site.track([scans], body.unit)
+    return _estimate(estimates[0], site.mismatch(estimates, scans))
 
 
 @api.route("POST", "/api/sites/{site}/scans")
@@ -43,9 +42,31 @@ async def post_scans(site: TrackedSite, body: m.Batch) -> m.Estimates:
     A batch is taken or refused whole. Scans without times are taken as evenly spaced.
     """
     blocks = intake.many_scans(body)
-    estimates = list(map(_estimate, site.track(blocks, body.unit)))
-    placed = any(estimate.zone for estimate in estimates)
-    return m.Estimates(estimates, None if placed else site.live.engine.model.mismatch(blocks[0]))
+    estimates = site.track(blocks, body.unit)
+    return m.Estimates(list(map(_estimate, estimates)), site.mismatch(estimates, blocks[0]))
+
+
+@api.route("POST", "/api/sites/{site}/readings")
+async def post_readings(server: Server, site: TrackedSite, body: m.Readings) -> m.Estimates:
+    """Gather single readings into scans, and place those.
+
+    The reply has the scans that these readings completed. The others follow when their windows
+    close. A reading without a time is taken to be from now.
+    """
+    now = time.time()
+    readings = [
+        Reading(
+            now if each.time is None else each.time,
+            intake.checked_name("device", each.device),
+            intake.checked_channel(each.channel),
+            each.level,
+            intake.checked_name("zone", each.zone) if each.zone else "",
+        )
+        for each in body.readings
+    ]
+    statuses = [Status(channel, online) for channel, online in body.online.items()]
+    estimates, warning = await server.readings[site].add(readings, statuses)
+    return m.Estimates(list(map(_estimate, estimates)), warning)
 
 
 @api.route("POST", "/api/sites/{site}/surveys")
@@ -156,5 +177,6 @@ def _cells(graph: core.ZoneGraph, columns: int) -> dict[str, tuple[int, int]]:
     return grid_layout(core.ZoneGraph(names, edges), columns)
 
 
-def _estimate(estimate: core.Estimate) -> m.Estimate:
-    return m.Estimate(estimate.device, estimate.time, estimate.zone, round(estimate.confidence, 4))
+def _estimate(estimate: core.Estimate, warning: str | None = None) -> m.Estimate:
+    confidence = round(estimate.confidence, 4)
+    return m.Estimate(estimate.device, estimate.time, estimate.zone, confidence, warning)

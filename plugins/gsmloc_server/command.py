@@ -5,8 +5,9 @@ from typing import Annotated
 
 import typer
 
-from gsmloc_core.launcher import AdapterOption, TrackerOption, open_site, say
-from gsmloc_server import extra, limits
+from gsmloc_core.basics.extras import require_extra
+from gsmloc_core.launcher import AdapterOption, ToOption, TrackerOption, open_site, say
+from gsmloc_server import limits
 
 
 def serve(
@@ -26,6 +27,16 @@ def serve(
             help="The secret that clients must bring. Prefer the variable: `ps` shows options.",
         ),
     ] = "",
+    sources: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--source",
+            metavar="[SITE=]SOURCE",
+            envvar="GSMLOC_SOURCE",
+            help="Track this scanner's scans too. May be repeated.",
+        ),
+    ] = None,
+    to: ToOption = None,
     mqtt: Annotated[
         str | None,
         typer.Option(
@@ -43,20 +54,34 @@ def serve(
             help="Retrain this long after the last labelled upload; 0 for only when asked.",
         ),
     ] = 30,
+    window: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS", help="Gather posted readings over this long, not as they suggest."
+        ),
+    ] = None,
+    passive: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="ADDRESS",
+            help="Of what FIND3's passive receivers hear, track only this. May be repeated.",
+        ),
+    ] = None,
     tracker: TrackerOption = None,
     adapter: AdapterOption = None,
 ) -> None:
     """Track many devices over HTTP, with a live map."""
-    extra.require("serve", "starlette", "uvicorn", "prometheus_client")
+    require_extra("serve", "serve", "starlette", "uvicorn", "prometheus_client")
     from gsmloc_server import app
     from gsmloc_server.live import LiveSite
-    from gsmloc_server.server import Server
+    from gsmloc_server.server import Server, Settings
 
     with app.listen(host, port, token) as listening:
         live = [
             LiveSite(open_site(site), retrain_after or math.inf, tracker, adapter) for site in sites
         ]
-        with Server(live, away_after, mqtt) as server:
+        settings = Settings(away_after, sources or (), to or (), mqtt, window, passive or ())
+        with Server(live, settings) as server:
             application = app.application(server, token)
             address, port = listening.getsockname()[:2]
             address = f"[{address}]" if ":" in address else address

@@ -20,6 +20,13 @@ def checked_name(kind: str, name: str) -> str:
     name = tidy(name)
     if not name:
         raise InputError(f"the {kind} is blank; name it")
+    if len(name) > limits.NAME_LENGTH:
+        raise InputError(f"the {kind}'s name is past the limit of {limits.NAME_LENGTH} characters")
+    return name
+
+
+def checked_channel(name: str) -> str:
+    _check_channels((name := fold(name),))
     return name
 
 

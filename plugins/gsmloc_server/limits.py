@@ -7,6 +7,9 @@ BATCH_CELLS = 4_000_000
 """Scans times channels, in a batch that names its channels once."""
 DEVICES = 5_000
 RECEIVERS = 1_000
+BATCH_READINGS = 20_000
+SINK_BACKLOG = 50_000
+"""Estimates that may wait for a sink."""
 NAME_LENGTH = 128
 LEVEL = 1_000
 LISTENERS = 2_000

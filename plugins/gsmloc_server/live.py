@@ -17,6 +17,7 @@ import gsmloc_core as core
 from gsmloc_core import Engine, GsmlocError, ScanTable, Site, SiteError, Unit, ZoneGraph
 from gsmloc_server.endpoints import Refusal
 from gsmloc_server.messages import SiteState
+from gsmloc_server.problems import Problems
 from gsmloc_server.uploads import Uploads
 
 POLL_SECONDS = 0.5
@@ -41,6 +42,7 @@ class LiveSite:
         adapter: str | None = None,
     ) -> None:
         self.name = site.name
+        self.problems = Problems(self.name)
         self.on_change: Callable[[], None] = lambda: None
         self._stages = tracker, adapter
         self._path = site.path
@@ -62,8 +64,12 @@ class LiveSite:
     @property
     def engine(self) -> Engine:
         if self._loaded.engine is None:
-            raise SiteError(f"the site {self.name!r} has no model yet; survey two zones and train")
+            raise SiteError(self.no_model)
         return self._loaded.engine
+
+    @property
+    def no_model(self) -> str:
+        return f"the site {self.name!r} has no model yet; survey two zones and train"
 
     @property
     def channels(self) -> frozenset[str]:
@@ -75,13 +81,15 @@ class LiveSite:
 
     def state(self) -> SiteState:
         writable, training = self._loaded.site.folder is not None, self._training.locked()
-        return SiteState(
-            self.name, self.trained, writable, training, self._generation, self._problem
-        )
+        problem = "; ".join(filter(None, [self._problem, *self.problems.all()])) or None
+        return SiteState(self.name, self.trained, writable, training, self._generation, problem)
+
+    def check_writable(self) -> None:
+        self._folder()
 
     async def store(self, blocks: Sequence[ScanTable], unit: Unit | None = None) -> None:
         """Add labelled scans to the surveys. They are on disk when this returns."""
-        self._folder()
+        self.check_writable()
         try:
             async with self._storing:
                 await asyncio.to_thread(self._uploads.append, blocks, unit)

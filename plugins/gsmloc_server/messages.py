@@ -58,6 +58,23 @@ class Survey(Batch, kw_only=True):
     zone: Name
 
 
+class Reading(Struct, forbid_unknown_fields=True):
+    """One channel's level in dBm, such as `rx:hall` hearing a phone. With a `zone` it surveys."""
+
+    device: Name
+    channel: Name
+    level: Level
+    time: Time | None = None
+    zone: Name | None = None
+
+
+class Readings(Struct, forbid_unknown_fields=True):
+    """Readings of any devices. `online` says by channel whether its receiver works."""
+
+    readings: Annotated[list[Reading], Meta(max_length=limits.BATCH_READINGS)]
+    online: Annotated[dict[Name, bool], Meta(max_length=limits.RECEIVERS)] = {}
+
+
 class Estimate(Struct, omit_defaults=True):
     """`zone` is null for "unknown". `warning` says why a scan cannot suit the site."""
 
@@ -128,7 +145,7 @@ class Zone(Struct):
 
 
 class SiteState(Struct):
-    """`generation` counts reloads. `problem` is why the latest reload or retraining failed."""
+    """`generation` counts reloads. `problem` is why a reload, training, source or sink failed."""
 
     name: str
     trained: bool

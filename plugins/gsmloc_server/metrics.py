@@ -25,7 +25,7 @@ GAUGES = {
     "drift_devices": ("Devices, not away, that hear changed channels.",),
     "drift_channels": ("Channels changed or new since the survey, for any such device.", "kind"),
     "trained": ("1 if the site has a model.",),
-    "problem": ("1 if the latest reload or retraining failed.",),
+    "problem": ("1 if the latest reload or retraining failed, or a source or sink fails.",),
     "generation": ("How often the site has been reloaded.",),
 }
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import logging
 import os
 import re
 import socket
@@ -11,172 +10,175 @@ import threading
 import time
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, Self
-from urllib.parse import unquote
+from typing import TYPE_CHECKING
 
 import msgspec
 
-from gsmloc_core import Estimates, GsmlocError, InputError, first_line, fold
-from gsmloc_server import extra, limits
-from gsmloc_server.address import Address
+from gsmloc_core import Estimates, InputError, fold
+from gsmloc_core.plugin.mqtt import Broker, topic_prefix
+from gsmloc_core.plugin.sinks import Sink
+from gsmloc_server import limits
+from gsmloc_server.messages import Status
 from gsmloc_server.roster import Presence, Roster
 
 if TYPE_CHECKING:
     from paho.mqtt.client import MQTTMessage, MQTTMessageInfo
-    from paho.mqtt.reasoncodes import ReasonCode
 
 REPEAT_SECONDS = 60
 """States are repeated, so that Home Assistant can expire those of a publisher that died."""
+ROLL_CALL_SECONDS = 2
 PATIENCE_SECONDS = 10
 
-log = logging.getLogger("gsmloc")
+
+class State(msgspec.Struct):
+    device: str
+    status: Status
+    zone: str | None
+    confidence: float
+    time: float | None
 
 
-class MqttSink:
+class MqttSink(Sink[Estimates]):
     """`mqtt[s]://[user:password@]host[:port][/prefix][?discovery=PREFIX&away-after=SECONDS]`
 
     With `wait`, a broker that cannot be reached at the start is an error. Later outages are
     always ridden out: each device's state is sent again on reconnection.
+
+    The broker retains the states of publishers that have gone, this one's last run included. So a
+    roll call comes before each `online`: the site's publishers repeat their states, and a device
+    that none of them has is set to away.
     """
 
     def __init__(
         self, url: str, *, site: str, away_after: float = limits.AWAY_SECONDS, wait: bool = True
     ) -> None:
-        extra.require("MQTT", "paho")
-        from paho.mqtt.client import Client
-        from paho.mqtt.enums import CallbackAPIVersion
-
-        self._address = address = Address(
-            url, {"mqtt": 1883, "mqtts": 8883}, ("discovery", "away-after")
-        )
-        prefix = unquote(address.path).strip("/") or "gsmloc"
-        self._discovery = address.options.get("discovery", "homeassistant").strip("/")
-        if not self._discovery or re.search(r"[+#\x00-\x1f]", prefix + self._discovery):
-            raise InputError("an MQTT prefix cannot be empty or hold + or #; choose another")
+        super().__init__(url)
+        self._broker = broker = Broker(url, ("discovery", "away-after"))
+        self._discovery = topic_prefix(broker.address.options.get("discovery", "homeassistant"))
+        if not self._discovery:
+            raise InputError("the discovery prefix cannot be empty; choose one")
         self._site, self._wait, self._host = site, wait, socket.gethostname()
-        self._base = f"{prefix}/{slug(site)}"
-        self._status = f"{self._base}/status"
-        self._roster = Roster(address.seconds("away-after", away_after), self._tell, self._remove)
+        self._base = f"{broker.prefix or 'gsmloc'}/{slug(site)}"
+        self._status, self._roll_call = f"{self._base}/status", f"{self._base}/roll-call"
+        away_after = broker.address.seconds("away-after", away_after)
+        self._roster = Roster(away_after, self._tell, self._remove)
         self._announced: set[Presence] = set()
+        self._orphans: dict[str, bytes] = {}
+        """By topic, the away state of each device that no publisher has."""
+        self._caller = os.urandom(8).hex().encode()
+        self._roll_call_ends: float | None = None
         self._lock = threading.Lock()
-        self._answered, self._closing = threading.Event(), threading.Event()
-        self._online = self._complained = False
-        self._refusal = ""
+        self._available, self._closing = threading.Event(), threading.Event()
         self._timer = threading.Thread(target=self._keep_time, daemon=True)
+        broker.client.will_set(self._status, "offline", qos=1, retain=True)
 
-        self._client = client = Client(CallbackAPIVersion.VERSION2, f"gsmloc{os.urandom(8).hex()}")
-        if address.user:
-            client.username_pw_set(address.user, address.password)
-        if address.scheme == "mqtts":
-            client.tls_set()
-        client.will_set(self._status, "offline", qos=1, retain=True)
-        client.reconnect_delay_set(1, 15)
-        client.on_connect = self._connected
-        client.on_connect_fail = client.on_disconnect = self._lost
-        client.on_message = self._received
-
-    def __enter__(self) -> Self:
-        host, port = self._address.host, self._address.port
-        try:
-            (self._client.connect if self._wait else self._client.connect_async)(host, port)
-        except OSError as error:
-            raise GsmlocError(
-                f"cannot reach the MQTT broker {self._address} ({first_line(error)}); "
-                "check the address, and that it is running"
-            ) from None
-        self._client.loop_start()
+    def open(self) -> None:
+        self._broker.connect(self._connected, self._received, wait=self._wait)
         self._timer.start()
-        self._answered.wait(PATIENCE_SECONDS)
-        if self._refusal or (self._wait and not self._online):
-            self._stop()
-            raise GsmlocError(
-                f"the MQTT broker {self._address} did not let us in "
-                f"({self._refusal or 'no answer'}); check the port, the user and the password"
-            )
-        return self
+        if self._broker.online:
+            self._available.wait(PATIENCE_SECONDS)
 
     def write(self, block: Estimates) -> None:
         named = [each if each.device else replace(each, device=self._host) for each in block]
         with self._lock:
             self._roster.record(named)
 
-    def __exit__(self, *exception: object) -> None:
-        self._closing.set()
-        if self._online:
+    def close(self) -> None:
+        with self._lock:
+            self._closing.set()
+        self._timer.join()
+        if self._broker.online:
             with suppress(RuntimeError):  # the connection broke meanwhile
                 self._publish(self._status, "offline").wait_for_publish(PATIENCE_SECONDS)
-        self._stop()
-
-    def _stop(self) -> None:
-        self._closing.set()
-        self._timer.join()
-        self._client.disconnect()
-        self._client.loop_stop()
+        self._broker.close()
 
     def _keep_time(self) -> None:
         repeated = time.monotonic()
         while not self._closing.wait(0.25):
             with self._lock:
                 self._roster.sweep()
-                if time.monotonic() - repeated > REPEAT_SECONDS:
+                if self._roll_call_ends is not None:
+                    if time.monotonic() > self._roll_call_ends:
+                        self._end_roll_call()
+                elif time.monotonic() - repeated > REPEAT_SECONDS:
                     repeated = time.monotonic()
                     self._tell_all()
+                    self._tell_orphans()
 
-    def _connected(self, client: Any, data: Any, flags: Any, reason: ReasonCode, _: Any) -> None:
-        if reason.is_failure:
-            self._refusal = str(reason).lower()
-        else:
-            if self._complained:
-                log.info("connected to the MQTT broker %s", self._address)
-            client.subscribe([(self._status, 1), (f"{self._discovery}/status", 1)])
-            with self._lock:
-                self._online, self._complained, self._refusal = True, False, ""
-                self._start_afresh()
-        self._answered.set()
-
-    def _lost(self, *_: Any) -> None:
-        self._online = False
-        starting = not self._answered.is_set()
-        refused_at_start = self._refusal and not self._announced
-        if not (self._complained or self._closing.is_set() or refused_at_start):
-            self._complained = True
-            if not (starting and self._wait):
-                log.warning("no connection to the MQTT broker %s; retrying", self._address)
-        self._answered.set()
-
-    def _received(self, client: Any, data: Any, message: MQTTMessage) -> None:
-        if self._closing.is_set() or message.retain:
-            return
+    def _connected(self) -> None:
+        topics = (self._status, self._roll_call, f"{self._discovery}/status")
+        self._broker.client.subscribe([(topic, 1) for topic in topics])
         with self._lock:
-            if message.topic != self._status and message.payload == b"online":
+            self._start_afresh()
+
+    def _received(self, message: MQTTMessage) -> None:
+        topic, payload = message.topic, message.payload
+        with self._lock:
+            if self._closing.is_set():
+                return
+            if topic.endswith("/state"):
+                self._note_state(topic, payload, retained=message.retain)
+            elif message.retain:
+                return
+            elif topic == self._roll_call and payload != self._caller:
+                self._tell_all()
+            elif topic == self._roll_call:
+                if not self._orphans:  # our own call comes back after all that was retained
+                    self._end_roll_call()
+            elif topic == self._status:
+                if payload == b"offline":  # another publisher for this site has left
+                    self._start_roll_call()
+            elif payload == b"online":  # Home Assistant has started
                 self._start_afresh()
-            elif message.topic == self._status and message.payload == b"offline":
-                # Another publisher for this site has left, but our devices are still tracked.
-                self._publish(self._status, "online")
+
+    def _note_state(self, topic: str, payload: bytes, *, retained: bool) -> None:
+        if not retained:
+            if self._orphans.get(topic) != payload:
+                self._orphans.pop(topic, None)
+        elif len(self._orphans) < limits.DEVICES:
+            with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
+                state = msgspec.json.decode(payload, type=State)
+                if not self._roster.get(state.device):
+                    away = State(state.device, "away", None, 0.0, state.time)
+                    self._orphans[topic] = msgspec.json.encode(away)
 
     def _start_afresh(self) -> None:
         self._announced.clear()
-        self._publish(self._status, "online")
+        self._start_roll_call()
         self._tell_all()
+
+    def _start_roll_call(self) -> None:
+        self._orphans.clear()
+        self._roll_call_ends = time.monotonic() + ROLL_CALL_SECONDS
+        self._broker.client.subscribe(f"{self._base}/+/state")  # each time, the retained ones come
+        self._broker.client.publish(self._roll_call, self._caller, qos=1)
+
+    def _end_roll_call(self) -> None:
+        if self._roll_call_ends is not None and self._broker.online:
+            self._roll_call_ends = None
+            self._tell_orphans()
+            self._publish(self._status, "online")
+            self._available.set()
 
     def _tell_all(self) -> None:
         for presence in self._roster:
             self._tell(presence)
 
+    def _tell_orphans(self) -> None:
+        if self._broker.online:
+            for topic, state in self._orphans.items():
+                self._publish(topic, state)
+
     def _tell(self, presence: Presence) -> None:
-        if not self._online:
+        if not self._broker.online:
             return
         if presence not in self._announced:
             self._announced.add(presence)
             self._announce(presence)
-        state = {
-            "device": presence.name,
-            "status": presence.status,
-            "zone": presence.zone,
-            "confidence": presence.confidence,
-            "time": presence.estimate.time,
-        }
-        self._publish(self._state_topic(presence), msgspec.json.encode(state))
+        topic, moment = self._state_topic(presence), presence.estimate.time
+        self._orphans.pop(topic, None)
+        state = State(presence.name, presence.status, presence.zone, presence.confidence, moment)
+        self._publish(topic, msgspec.json.encode(state))
 
     def _announce(self, presence: Presence) -> None:
         identifier, topic = self._identifier(presence), self._state_topic(presence)
@@ -195,12 +197,12 @@ class MqttSink:
 
     def _remove(self, presence: Presence) -> None:
         self._announced.discard(presence)
-        if self._online:
+        if self._broker.online:
             self._publish(self._config_topic(presence), "")
             self._publish(self._state_topic(presence), "")
 
     def _publish(self, topic: str, payload: str | bytes) -> MQTTMessageInfo:
-        return self._client.publish(topic, payload, qos=1, retain=True)
+        return self._broker.client.publish(topic, payload, qos=1, retain=True)
 
     def _identifier(self, presence: Presence) -> str:
         return f"gsmloc_{slug(self._site).replace('_', '-')}_{slug(presence.name)}"

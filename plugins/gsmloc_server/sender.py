@@ -11,14 +11,15 @@ import ssl
 import threading
 from collections import deque
 from collections.abc import Callable
-from typing import Self, TypeVar
+from typing import TypeVar
 from urllib.parse import quote
 
 import msgspec
 
 from gsmloc_core import GsmlocError, InputError, ScanTable, Unit, first_line
+from gsmloc_core.basics.address import Address
+from gsmloc_core.plugin.sinks import Sink
 from gsmloc_server import limits
-from gsmloc_server.address import Address
 from gsmloc_server.messages import Batch, Estimates, Outcome, Row, SiteState
 
 BACKLOG_CELLS = 10_000_000
@@ -27,12 +28,13 @@ BACKLOG_SCANS = 50_000
 BATCH_CELLS = 100_000
 PATIENCE_SECONDS = 60.0
 REPLY_SECONDS = 30.0
+ABORT_SECONDS = 2.0
 
 T = TypeVar("T")
 log = logging.getLogger("gsmloc")
 
 
-class Sender:
+class Sender(Sink[ScanTable]):
     """`http[s]://host[:port][/t/TOKEN][?site=NAME&device=NAME&patience=SECONDS]`
 
     A thread posts the scans in order, and keeps them while the server is down. A scan's zone is
@@ -41,6 +43,7 @@ class Sender:
     """
 
     def __init__(self, url: str, *, unit: Unit | None = None) -> None:
+        super().__init__(url)
         self._address = address = Address(
             url, {"http": 80, "https": 443}, ("site", "device", "patience")
         )
@@ -66,9 +69,8 @@ class Sender:
         self._failure: Exception | None = None
         self._outage = self._warning = ""
 
-    def __enter__(self) -> Self:
+    def open(self) -> None:
         threading.Thread(target=self._deliver, daemon=True).start()
-        return self
 
     def write(self, block: ScanTable) -> None:
         size = _batch_size(block)
@@ -80,18 +82,23 @@ class Sender:
                     self._backlog.append(part)
                     self._count(part, +1)
 
-    def __exit__(self, kind: type[BaseException] | None, *exception: object) -> None:
+    def close(self) -> None:
+        self._finish(self._patience)
+
+    def abort(self) -> None:
+        told = self._failure is not None  # `write` has raised it, or the run has a greater problem
         try:
-            with self._changed:
-                self._wait_until(lambda: not self._scans, 2 if kind else self._patience)
+            self._finish(ABORT_SECONDS)
         except GsmlocError as error:
-            if kind is None:
-                raise
-            if error is not exception[0] and not self._failure:
+            if not told:
                 log.warning("%s", error)
-        finally:
-            self._closed.set()
-            with self._changed:
+
+    def _finish(self, patience: float) -> None:
+        with self._changed:
+            try:
+                self._wait_until(lambda: not self._scans, patience)
+            finally:
+                self._closed.set()
                 self._changed.notify_all()
 
     def _has_room(self) -> bool:
@@ -105,7 +112,7 @@ class Sender:
     def _wait_until(self, ready: Callable[[], bool], patience: float) -> None:
         while not (self._failure or ready()):
             if not self._changed.wait(patience):
-                raise GsmlocError(
+                self._failure = GsmlocError(
                     f"{self._scans:,} scans were not sent to {self._address} "
                     f"({self._outage or 'no reply'}); check the address, and that the server runs"
                 )

@@ -1,46 +1,70 @@
 """The sites that one process serves, and their upkeep."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+import math
+import time
+from collections.abc import AsyncIterator, Collection, Sequence
 from contextlib import ExitStack, asynccontextmanager
+from dataclasses import dataclass
 from typing import Self
 
 from gsmloc_core import InputError, fold, suggestion
+from gsmloc_core.basics.redaction import redacted
+from gsmloc_core.launcher import open_sinks
 from gsmloc_server.endpoints import Refusal
+from gsmloc_server.feed import Feed
+from gsmloc_server.find3.passive import Passive
 from gsmloc_server.live import LiveSite
 from gsmloc_server.metrics import Metrics
-from gsmloc_server.mqtt import MqttSink
+from gsmloc_server.outlets import Outlet
+from gsmloc_server.readings import Readings
 from gsmloc_server.tracking import TrackedSite
 
 SWEEP_SECONDS = 0.25
 
 
-class Server:
-    """Used in a `with` block, which holds the connections to the broker."""
+@dataclass(frozen=True)
+class Settings:
+    """The options of `serve`. A source or a sink may start with `SITE=`."""
 
-    def __init__(self, sites: Sequence[LiveSite], away_after: float, mqtt: str | None) -> None:
+    away_after: float
+    sources: Sequence[str] = ()
+    sinks: Sequence[str] = ()
+    mqtt: str | None = None
+    window: float | None = None
+    passive: Collection[str] = ()
+
+
+class Server:
+    """Used in a `with` block, which holds the sinks open."""
+
+    def __init__(self, sites: Sequence[LiveSite], settings: Settings) -> None:
         self.sites: list[TrackedSite] = []
         self.metrics = Metrics(self.sites)
         self._named: dict[str, TrackedSite] = {}
-        self._sinks: list[MqttSink] = []
         self._open = ExitStack()
         for live in sites:
             if fold(live.name) in self._named:
                 raise InputError(f"two sites are named {live.name!r}; rename one in its site.yaml")
             if "/" in live.name:
                 raise InputError(f"{live.name!r} cannot be part of a URL; name the site without /")
-            sink = None
-            if mqtt:
-                sink = MqttSink(mqtt, site=live.name, away_after=away_after, wait=False)
-                self._sinks.append(sink)
-            site = TrackedSite(live, away_after, self.metrics.of(live.name), sink)
+            site = TrackedSite(live, settings.away_after, self.metrics.of(live.name))
             self.sites.append(site)
             self._named[fold(live.name)] = site
+        self.readings = {site: Readings(site, settings.window) for site in self.sites}
+        self.passive = {
+            site: Passive(site, settings.passive, settings.window) for site in self.sites
+        }
+        sources = self._by_site("--source", settings.sources)
+        self._feeds = [Feed(site, own) for site, own in sources.items() if own]
+        for site, urls in self._by_site("--to", settings.sinks, shared=True).items():
+            site.outlets = _outlets(site.live, urls, settings)
 
     def __enter__(self) -> Self:
         with ExitStack() as opening:
-            for sink in self._sinks:
-                opening.enter_context(sink)
+            for site in self.sites:
+                for outlet in site.outlets:
+                    opening.enter_context(outlet)
             self._open = opening.pop_all()
         return self
 
@@ -56,8 +80,9 @@ class Server:
     async def upkeep(self, app: object) -> AsyncIterator[None]:
         """The application's lifespan."""
         jobs = [self._sweep(), *(site.live.watch() for site in self.sites)]
-        tasks = [asyncio.create_task(job) for job in jobs]
+        tasks = [asyncio.create_task(job) for job in (*jobs, *(f.run() for f in self._feeds))]
         yield
+        await self._close_windows(math.inf)
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
@@ -65,5 +90,38 @@ class Server:
     async def _sweep(self) -> None:
         while True:
             await asyncio.sleep(SWEEP_SECONDS)
+            # A little late, since a reading may be on its way.
+            await self._close_windows(time.monotonic() - SWEEP_SECONDS)
             for site in self.sites:
-                site.roster.sweep()
+                site.sweep()
+
+    async def _close_windows(self, now: float) -> None:
+        for site in self.sites:
+            await self.readings[site].advance(now)
+            await self.passive[site].readings.advance(now)
+
+    def _by_site(
+        self, option: str, texts: Sequence[str], *, shared: bool = False
+    ) -> dict[TrackedSite, list[str]]:
+        """Sort `[SITE=]TEXT` by site. If `shared`, a URL that names no site is for all."""
+        found: dict[TrackedSite, list[str]] = {site: [] for site in self.sites}
+        for text in texts:
+            name, equals, rest = text.partition("=")
+            if equals and (site := self._named.get(fold(name))):
+                found[site].append(rest)
+            elif equals and not any(sign in name for sign in ":?/."):
+                raise InputError(f"{option} names no site here; {suggestion(name, self._named)}")
+            elif len(self.sites) == 1 or (shared and "://" in text):
+                for own in found.values():
+                    own.append(text)
+            else:
+                example = f"{self.sites[0].live.name}={redacted(text)}"
+                raise InputError(f"say which of the sites it is for, as in {option} '{example}'")
+        return found
+
+
+def _outlets(site: LiveSite, urls: Sequence[str], settings: Settings) -> list[Outlet]:
+    offers = {"site": site.name, "live": True, "away_after": settings.away_after, "wait": False}
+    sinks = open_sinks("estimate_sink", urls, {"mqtt": settings.mqtt}, **offers)
+    typed = filter(None, [*urls, settings.mqtt])
+    return [Outlet(url, sink, site.problems) for url, sink in zip(typed, sinks, strict=True)]

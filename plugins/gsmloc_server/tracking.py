@@ -2,7 +2,7 @@
 
 import time
 from collections import Counter, deque
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from itertools import compress
 
 import numpy as np
@@ -14,34 +14,51 @@ from gsmloc_server.listeners import Listeners
 from gsmloc_server.live import LiveSite
 from gsmloc_server.messages import Device, Drift, Move, Occupancy
 from gsmloc_server.metrics import SiteMetrics
-from gsmloc_server.mqtt import MqttSink
+from gsmloc_server.outlets import Outlet
 from gsmloc_server.roster import Presence, Roster
 
 
 class TrackedSite:
     """Used from the event loop alone, which is what lets the engine do without locks."""
 
-    def __init__(
-        self, live: LiveSite, away_after: float, metrics: SiteMetrics, mqtt: MqttSink | None
-    ) -> None:
+    def __init__(self, live: LiveSite, away_after: float, metrics: SiteMetrics) -> None:
         self.live = live
+        self.outlets: Sequence[Outlet] = ()
         self.listeners = Listeners()
         self.history: deque[Move] = deque(maxlen=limits.HISTORY)
         self.roster = Roster(away_after, self._moved, self.listeners.dropped)
         self._metrics = metrics
-        self._mqtt = mqtt
+        self._problems: list[str] = []
         live.on_change = self.listeners.wake
 
-    def track(self, blocks: Sequence[ScanTable], unit: Unit | None = None) -> list[Estimate]:
-        """Place all of the scans, or refuse all."""
+    def track(
+        self, blocks: Sequence[ScanTable], unit: Unit | None = None, *, publish: bool = True
+    ) -> list[Estimate]:
+        """Place all of the scans, or refuse all. Without `publish`, the sinks are not told."""
         self.live.engine.model.check_unit(unit)
-        if not self.roster.has_room_for([name for scans in blocks for name in scans.devices]):
+        self.check_room([name for scans in blocks for name in scans.devices])
+        outlets = self.outlets if publish else ()
+        return [estimate for scans in blocks for estimate in self._track(scans, outlets)]
+
+    def check_room(self, devices: Collection[str]) -> None:
+        if not self.roster.has_room_for(devices):
             raise Refusal(
                 429, f"the site is at its limit of {limits.DEVICES:,} devices; add a server"
             )
-        return [estimate for scans in blocks for estimate in self._track(scans)]
 
-    def _track(self, scans: ScanTable) -> list[Estimate]:
+    def mismatch(self, estimates: Sequence[Estimate], scans: ScanTable) -> str | None:
+        """Why scans like these cannot suit the site, if none of them was placed."""
+        placed = any(estimate.zone for estimate in estimates)
+        return None if placed else self.live.engine.model.mismatch(scans)
+
+    def sweep(self) -> None:
+        """Tell the listeners of silent devices, and of problems that other threads reported."""
+        self.roster.sweep()
+        if (problems := self.live.problems.all()) != self._problems:
+            self._problems = problems
+            self.listeners.wake()
+
+    def _track(self, scans: ScanTable, outlets: Sequence[Outlet]) -> list[Estimate]:
         start = time.perf_counter()
         block = self.live.engine.track(scans)
         self._metrics.seconds.observe(time.perf_counter() - start)
@@ -52,8 +69,8 @@ class TrackedSite:
         self._metrics.scans.inc(len(estimates))
         if unknown := sum(estimate.zone is None for estimate in estimates):
             self._metrics.unknown.inc(unknown)
-        if self._mqtt:
-            self._mqtt.write(block)
+        for outlet in outlets:
+            outlet.write(block)
         return estimates
 
     def devices(self) -> list[Presence]:

@@ -4,12 +4,18 @@ from itertools import count
 
 import pytest
 
-from server.harness import Broker, Served, trained_site
+from server.harness import RECEIVERS, Broker, Served, trained_site
 
 
 @pytest.fixture(scope="session")
 def original(tmp_path_factory):
     return trained_site(tmp_path_factory.mktemp("original") / "home")
+
+
+@pytest.fixture(scope="session")
+def wired(tmp_path_factory):
+    """The same site, surveyed by fixed receivers."""
+    return trained_site(tmp_path_factory.mktemp("wired") / "home", RECEIVERS)
 
 
 @pytest.fixture

@@ -26,19 +26,20 @@ ZONES = ("kitchen", "hall", MARKUP)
 CHANNELS = tuple(f"gsm900:{n}" for n in range(1, 21)) + tuple(
     f"wifi:02:00:00:00:00:0{n}" for n in range(4)
 )
+RECEIVERS = tuple(f"rx:02:00:00:00:01:0{n}" for n in range(6))
 START = 1_800_000_000.0
 
 
-def scans(zone, count, device="phone", start=START, seed=0):
+def scans(zone, count, device="phone", start=START, seed=0, channels=CHANNELS):
     """Scans a second apart, which any model tells from those of another zone."""
-    own = np.random.default_rng(list(zone.encode())).uniform(-14, 14, len(CHANNELS))
-    noise = np.random.default_rng(seed).normal(0, 2, (count, len(CHANNELS)))
+    own = np.random.default_rng(list(zone.encode())).uniform(-14, 14, len(channels))
+    noise = np.random.default_rng(seed).normal(0, 2, (count, len(channels)))
     levels = (-70 + own + noise).round()
-    return ScanTable.of(CHANNELS, levels, start + np.arange(count), device, zone)
+    return ScanTable.of(channels, levels, start + np.arange(count), device, zone)
 
 
-def levels(zone, seed=0):
-    return dict(next(iter(scans(zone, 1, seed=seed))).levels)
+def levels(zone, seed=0, channels=CHANNELS):
+    return dict(next(iter(scans(zone, 1, seed=seed, channels=channels))).levels)
 
 
 def batch(table):
@@ -47,13 +48,19 @@ def batch(table):
     }
 
 
-def trained_site(folder):
+def trained_site(folder, channels=CHANNELS):
     folder.mkdir()
     config = {"name": "Home", "edges": [["kitchen", "hall"], ["hall", MARKUP]]}
     (folder / "site.yaml").write_text(json.dumps(config))
     site = Site.open(folder)
     visits = [
-        scans(zone, 30, start=START - 86400 * day + 100 * index, seed=10 * day + index)
+        scans(
+            zone,
+            30,
+            start=START - 86400 * day + 100 * index,
+            seed=10 * day + index,
+            channels=channels,
+        )
         for day in (1, 2)
         for index, zone in enumerate(ZONES)
     ]
@@ -84,20 +91,20 @@ def gsmloc(*arguments, **options):
 class Served:
     """`gsmloc serve` in a process of its own."""
 
-    def __init__(self, log, *arguments, port=0, token=""):
+    def __init__(self, log, *arguments, port=0, token="", env=None):
         self._log = log
         with log.open("w") as output:
             self.process = subprocess.Popen(
                 [*GSMLOC, "serve", *map(str, arguments), "--port", str(port)],
                 stdout=output,
                 stderr=output,
-                env=os.environ | {"GSMLOC_TOKEN": token},
+                env=os.environ | {"GSMLOC_TOKEN": token} | (env or {}),
             )
         self.http = requests.Session()
         self.http.trust_env = False
-        until(lambda: "http://" in self.log or self.process.poll() is not None)
+        until(lambda: "Serving" in self.log or self.process.poll() is not None)
         assert self.process.poll() is None, self.log
-        self.port = int(re.search(r"http://127.0.0.1:(\d+)", self.log)[1])
+        self.port = int(re.search(r" at http://127.0.0.1:(\d+)", self.log)[1])
         self.origin = f"http://127.0.0.1:{self.port}"
         self.url = self.origin + (f"/t/{token}" if token else "")
         self.get("/ping")
@@ -117,6 +124,10 @@ class Served:
         reply = self.post("/api/sites/home/scan", {"device": device, "levels": levels(zone)})
         assert reply.status_code == 200, reply.text
         return reply.json()["zone"]
+
+    def zones(self):
+        """Each device's zone."""
+        return {each["device"]: each["zone"] for each in self.get("/api/sites/home/devices").json()}
 
     def state(self):
         return self.get("/api/sites").json()[0]
@@ -191,7 +202,7 @@ class Subscriber:
     """Every message on a broker, by topic."""
 
     def __init__(self, port):
-        self.topics = {}
+        self.topics, self.order = {}, []
         subscribed = queue.Queue()
         self.client = Client(CallbackAPIVersion.VERSION2)
         self.client.on_message = self._received
@@ -202,6 +213,7 @@ class Subscriber:
         subscribed.get(timeout=60)
 
     def _received(self, client, data, message):
+        self.order.append(message.topic)
         self.topics.setdefault(message.topic, []).append(message.payload.decode())
 
     def __getitem__(self, topic):

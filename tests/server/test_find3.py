@@ -141,7 +141,7 @@ def test_location_queries(server):
         ("/data", scan("x", "hall", t=-1), ">= 0"),
         ("/data", scan("x", "hall", s={"wifi": {}, "bluetooth": None}), "no readings"),
         ("/data", {"f": "home", "s": {}}, "`d`"),
-        ("/passive", scan("x", "hall"), "no passive mode"),
+        ("/passive", scan("x", "hall", s={"wifi": {}}), "no readings"),
     ],
 )
 def test_refusals_have_status_200(server, path, body, cause):

@@ -73,6 +73,30 @@ def test_a_site_stays_available_when_one_of_two_publishers_leaves(broker):
         until(lambda: heard[STATUS][-2:] == ["offline", "online"])
 
 
+def test_after_a_restart_a_device_is_away_before_the_site_is_online(broker, in_the_hall):
+    with MqttSink(broker.url, site="home") as sink:
+        sink.write(in_the_hall)
+    heard = broker.subscriber()
+    with MqttSink(broker.url, site="home") as sink:
+        until(lambda: heard[STATUS] == ["offline", "online"])
+        assert heard.places(STATE) == ["hall", "away"]
+        assert heard.order[-2:] == [STATE, STATUS]
+        sink.write(in_the_hall)
+        until(lambda: heard.places(STATE) == ["hall", "away", "hall"])
+
+
+def test_a_publishers_devices_are_away_when_it_leaves_but_not_when_another_joins(broker, original):
+    heard, engine = broker.subscriber(), Site.open(original).engine()
+    with MqttSink(broker.url, site="home") as staying:
+        staying.write(engine.track(scans("hall", 3)))
+        until(lambda: heard[STATE])
+        with MqttSink(broker.url, site="home") as leaving:
+            leaving.write(engine.track(scans("kitchen", 3, "tag")))
+        until(lambda: heard[STATUS][-2:] == ["offline", "online"])
+        assert heard.places("gsmloc/home/tag/state") == ["kitchen", "away"]
+        assert set(heard.places(STATE)) == {"hall"}
+
+
 def test_a_refused_password_is_an_error_that_does_not_show_it(tmp_path):
     closed = Broker(tmp_path, "allow_anonymous false")
     url = closed.url.replace("//", "//ann:hunter2@")

@@ -64,6 +64,14 @@ class Find3Scan(Struct):
         return levels
 
 
+class PassiveSettings(Struct):
+    """A `location` starts a survey by the `device`, and none ends it. Other keys are ignored."""
+
+    family: Name
+    device: Label = ""
+    location: Label = ""
+
+
 class AccessPoint(Struct):
     mac: str
     rssi: float

@@ -13,7 +13,7 @@ from gsmloc_core import InputError, fold
 from gsmloc_server import intake
 from gsmloc_server.endpoints import HEADERS, Api, Refusal
 from gsmloc_server.find3 import replies as r
-from gsmloc_server.find3.body import Find3Scan, OlderScan
+from gsmloc_server.find3.body import Find3Scan, OlderScan, PassiveSettings
 from gsmloc_server.listeners import EVERYONE, Listener
 from gsmloc_server.messages import Outcome
 from gsmloc_server.roster import Presence
@@ -55,9 +55,21 @@ async def find3_track(server: Server, body: OlderScan) -> Outcome:
 
 
 @api.route("POST", "/passive")
-async def find3_passive() -> Outcome:
-    """Always refused: passive scanning is not supported."""
-    raise InputError("gsmloc has no passive mode; run the scanner on the device to be tracked")
+async def find3_passive(server: Server, body: Find3Scan) -> Outcome:
+    """Take the levels at which the fixed receiver `d` hears devices, and gather them."""
+    site = server.site(body.f)
+    count = await server.passive[site].add(body)
+    return Outcome(True, f"inserted {count} fingerprints for {site.live.name}")
+
+
+@api.route("POST", "/api/v1/settings/passive")
+async def find3_passive_settings(server: Server, body: PassiveSettings) -> Outcome:
+    """Start or end a survey by a device that passive receivers hear."""
+    passive = server.passive[server.site(body.family)]
+    if fold(body.device):
+        passive.survey(body.device, body.location)
+    places = [f"{device} in {zone}" for device, zone in passive.surveying.items()]
+    return Outcome(True, f"learning from {', '.join(places) or 'no device'}")
 
 
 @api.route("GET", "/api/v1/location/{site}/{device:path}")
