@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import filterfalse
@@ -9,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from gsmloc_core.basics.arrays import UNLABELLED, Floats, Ints, softmax
+from gsmloc_core.basics.arrays import UNLABELLED, Floats, Ints
 from gsmloc_core.basics.errors import InputError, NewerFormatError, SiteError
 from gsmloc_core.basics.names import Spellings, fold, matcher, natural_key
 from gsmloc_core.data.holdout import hold_out
@@ -18,12 +19,17 @@ from gsmloc_core.data.zones import ZoneGraph
 from gsmloc_core.evaluation import Trace
 from gsmloc_core.model.model import Model, Provenance, Spectra
 from gsmloc_core.model.pipeline import Pipeline
-from gsmloc_core.plugin.calibration import Calibration, HeldOut
+from gsmloc_core.model.validation import thinned
+from gsmloc_core.model.values import Encoder
+from gsmloc_core.plugin.abilities import CrossValidates
+from gsmloc_core.plugin.calibration import Calibration, HeldOut, TemperatureScaling
 from gsmloc_core.plugin.recipe import Recipe, Stage
 from gsmloc_core.plugin.registry import Registry
+from gsmloc_core.plugin.state import Stateful
 from gsmloc_core.site.site import Site
 
 EVALUATION_FOLDS = 5
+TRIAL_SCANS = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +74,7 @@ def train(site: Site, recipe: Recipe | None = None, masked: Iterable[str] | None
     recipe = recipe or current_recipe(site)
     masked = _masked(site) if masked is None else tuple(sorted(map(fold, masked), key=natural_key))
     surveys = TrainingSet.of(_surveyed(site), (*site.config.ignore, *masked))
+    _check_storable(build_pipeline(recipe, site.registry), surveys)
     model = fit_model(surveys, recipe, site.registry, site.scans(calibrating=True))
     declared = str(site.config.preset)
     model = replace(
@@ -131,15 +138,13 @@ def fit_model(
     )
     if calibrating:
         held_out = _with_calibration_survey(held_out, calibrating, pipeline, scans.channels)
-    stages = [*pipeline.transforms, pipeline.classifier]
-    summary = tuple(line for stage in stages for line in _lines(getattr(stage, "summary_", ())))
     return Model(
         scans.channels,
         surveys.zones,
         pipeline,
         Calibration.of(held_out),
         Spectra.of(scans.channels, scans.levels, labels),
-        Provenance(recipe, held_out_by=split.unit, summary=summary),
+        Provenance(recipe, held_out_by=split.unit, summary=tuple(pipeline.summary())),
     )
 
 
@@ -192,11 +197,30 @@ def _masked(site: Site) -> tuple[str, ...]:
     return last.masked if last else ()
 
 
+def _check_storable(pipeline: Pipeline, surveys: TrainingSet) -> None:
+    """Fit a few scans and store the result, so that a refusal comes before the long training."""
+    if all(isinstance(stage, Stateful) for stage in pipeline.stages):
+        return
+    rows = thinned(surveys.labels, np.arange(len(surveys.labels)), TRIAL_SCANS)
+    if 2 * len(rows) > len(surveys.labels):
+        return
+    sample = TrainingSet(
+        surveys.scans[rows], surveys.zones, surveys.labels[rows], surveys.devices[rows]
+    )
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            sample.fit(pipeline)
+    except Exception:
+        return  # It may need more scans. If not, the real fit will say what is wrong.
+    for stage in pipeline.stages:
+        Encoder().stage(stage)
+
+
 def _own_held_out(classifier: Any, labels: Ints) -> Floats | None:
     """What a classifier that cross-validates itself found. It is taken, so as not to be stored."""
-    own = vars(classifier).pop("held_out_", None)
-    if own is None:
+    if not isinstance(classifier, CrossValidates) or (own := classifier.held_out_) is None:
         return None
+    vars(classifier).pop("held_out_", None)
     scores = np.full((len(labels), own.shape[1]), np.nan)
     scores[slice(None) if len(own) == len(labels) else labels != UNLABELLED] = own
     return scores
@@ -205,9 +229,7 @@ def _own_held_out(classifier: Any, labels: Ints) -> Floats | None:
 def _sharpness(margins: Floats, labels: Ints) -> float:
     """The scale at which the softmax of held-out margins has the least log loss."""
     scales = np.geomspace(0.05, 50, 31) / max(float(margins.std()), 1e-9)
-    rows = np.arange(len(labels))
-    losses = [-np.log(softmax(margins * scale)[rows, labels] + 1e-6).sum() for scale in scales]
-    return float(scales[np.argmin(losses)])
+    return TemperatureScaling(margins, labels, 1e-6).best(scales)
 
 
 def _with_calibration_survey(
@@ -238,7 +260,3 @@ def _device_numbers(scans: ScanTable) -> Ints:
     for number, rows in enumerate(scans.rows_by_device().values()):
         numbers[rows] = number
     return numbers
-
-
-def _lines(summary: str | Iterable[str]) -> Iterable[str]:
-    return summary.splitlines() if isinstance(summary, str) else summary

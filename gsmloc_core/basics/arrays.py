@@ -1,5 +1,6 @@
 """Array types, and the few operations on levels that every stage shares."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ Names = NDArray[np.object_]
 
 UNLABELLED = -1
 """The label of a scan whose zone is not known."""
+CHUNK = 512
 
 
 def floor_of(levels: Floats) -> float:
@@ -32,3 +34,10 @@ def softmax(scores: Floats) -> Floats:
     weights: Floats = np.exp(scores - np.maximum.reduce(scores, 1, keepdims=True))
     weights /= np.add.reduce(weights, 1, keepdims=True)
     return weights
+
+
+def in_chunks(work: Callable[[NDArray[Any]], NDArray[Any]], rows: NDArray[Any]) -> NDArray[Any]:
+    """`work(rows)`, a few rows at a time, so that its memory does not grow with their number."""
+    if len(rows) <= CHUNK:
+        return work(rows)
+    return np.concatenate([work(rows[at : at + CHUNK]) for at in range(0, len(rows), CHUNK)])

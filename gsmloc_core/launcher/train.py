@@ -45,6 +45,7 @@ def train(
         recipe = core.Recipe(core.Stage.parse(classifier))
     else:
         recipe = opened.registry.load("preset", preset) if preset else core.current_recipe(opened)
+    dropped = _unnamed(opened, tracker=tracker, adapter=adapter) if classifier or transform else {}
     if transform:
         recipe = core.Recipe(recipe.classifier, tuple(map(core.Stage.parse, transform)))
     if tracker:
@@ -55,11 +56,27 @@ def train(
     with working("Training"):
         model = core.train(opened, recipe)
     print(f"Trained {opened.name}: " + "\n".join(described(model)))
+    if dropped:
+        stages = " and ".join(f"{kind} {stage}" for kind, stage in dropped.items())
+        options = " ".join(f"--{kind} {quote(str(stage))}" for kind, stage in dropped.items())
+        say(f"The pipeline is now just {recipe}. To keep {stages}, train again with {options}")
+    if recipe.adapter and not model.can_refit:
+        kind, stage = recipe.stages()[model.pipeline.fixed_stages[0]]
+        say(f"The adapter will only report drift, since the {kind} {stage.name} cannot be refitted")
     if lost := [zone for zone in known if zone not in model.zones]:
         say(f"warning: the earlier model knew {', '.join(lost)}, of which there is no survey here")
     if unsurveyed := [zone for zone in opened.graph.names if zone not in model.calibration.zones]:
         say(f"Not surveyed, so only passed through: {', '.join(unsurveyed)}")
     say(f"Next: gsmloc track {quote(site)} SOURCE, or gsmloc evaluate {quote(site)}")
+
+
+def _unnamed(site: core.Site, **named: str | None) -> dict[str, core.Stage]:
+    """The stages of these kinds that the site has had, and that the command does not name."""
+    try:
+        stages = core.current_recipe(site).stages()
+    except core.InputError:
+        return {}  # site.yaml names a preset that is not installed
+    return {kind: stage for kind, stage in stages if kind in named and not named[kind]}
 
 
 def _known_zones(site: core.Site) -> tuple[str, ...]:

@@ -17,12 +17,14 @@ from gsmloc_core.plugin.contracts import Unit
 from gsmloc_core.plugin.recipe import Recipe
 
 RANGE_MARGIN = 15.0
-"""A scan wholly this many dB outside the survey's levels is from another kind of receiver."""
 
 
 @dataclass(frozen=True, eq=False)
 class Spectra:
-    """The survey's levels by zone (rows) and channel (columns). Not heard counts as the floor."""
+    """The survey's levels by zone (rows) and channel (columns). Not heard counts as the floor.
+
+    The fields' names are part of the model's format. A new one needs a default for older models.
+    """
 
     channels: tuple[str, ...]
     floor: float
@@ -77,13 +79,15 @@ class Model:
     spectra: Spectra
     provenance: Provenance
     unit: Unit | None = None
+    range_margin: float = RANGE_MARGIN
+    """A scan wholly this many dB outside the survey's levels is from another kind of receiver."""
 
     def probabilities(self, scans: ScanTable) -> Floats:
         """A row a scan and a column a class. The row of an unknown scan is NaN."""
         levels = scans.aligned(self.channels)
         probabilities, familiar = self.pipeline.judge(levels)
-        strongest, too_strong = np.fmax.reduce(levels, 1), self.spectra.ceiling + RANGE_MARGIN
-        known = strongest > self.spectra.floor - RANGE_MARGIN  # false if nothing was heard
+        strongest, too_strong = np.fmax.reduce(levels, 1), self.spectra.ceiling + self.range_margin
+        known = strongest > self.spectra.floor - self.range_margin  # false if nothing was heard
         if np.count_nonzero(strongest >= too_strong):
             known &= np.fmin.reduce(levels, 1) < too_strong
         if familiar is not None:
@@ -104,7 +108,7 @@ class Model:
             )
         low, high = float(np.nanmin(levels)), float(np.nanmax(levels))
         floor, ceiling = self.spectra.floor, self.spectra.ceiling
-        if high <= floor - RANGE_MARGIN or low >= ceiling + RANGE_MARGIN:
+        if high <= floor - self.range_margin or low >= ceiling + self.range_margin:
             return (
                 f"the scans' levels ({low:g} to {high:g}) are on another scale than "
                 f"the survey's ({floor + 1:g} to {ceiling:g}), as relative dB are to dBm"
@@ -118,7 +122,7 @@ class Model:
 
     @property
     def can_refit(self) -> bool:
-        return hasattr(self.pipeline.classifier, "refit") and not self.pipeline.transforms
+        return not self.pipeline.fixed_stages
 
     def refit(self, channels: Sequence[str], levels: Floats, labels: Ints) -> Model:
         """A model over just `channels` that has also learned these scans. This one is untouched.
@@ -127,8 +131,7 @@ class Model:
         """
         known = {name: column for column, name in enumerate(self.channels)}
         columns = np.array([known.get(name, -1) for name in channels], dtype=np.intp)
-        classifier = self.pipeline.classifier.refit(columns, levels, labels)
-        pipeline = replace(self.pipeline, classifier=classifier)
+        pipeline = self.pipeline.refit(columns, levels, labels)
         return replace(self, channels=tuple(channels), pipeline=pipeline)
 
 

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import partial
 
 import numpy as np
 
-from gsmloc_core.basics.arrays import Flags, Floats, Ints
+from gsmloc_core.basics.arrays import Flags, Floats, Ints, softmax
 
 DEFAULT_PERIOD = 1.0
 """Seconds between scans that have no times."""
@@ -18,6 +18,29 @@ BALANCE = 0.6
 """How far calibration discounts the zones' shares of the survey, from 0 (not at all) to 1."""
 FIT_CELLS = 40_000
 """Three numbers are fitted, so a sample of this many probabilities is plenty."""
+PSEUDO_COUNT = 5.0
+
+
+@dataclass(frozen=True, eq=False)
+class TemperatureScaling:
+    """Finds the factor on held-out logits that leaves their softmax the least log loss."""
+
+    logits: Floats
+    labels: Ints
+    floor: float
+    """Added to each probability, so that a few hopeless scans cannot decide."""
+    weights: Floats | None = None
+    shrinkage: float = 0.0
+    """The weight of a penalty that draws the factor towards 1."""
+
+    def best(self, factors: Iterable[float], bias: Floats | float = 0.0) -> float:
+        """The first wins a tie."""
+        return float(min(factors, key=lambda factor: self.loss(factor, bias)))
+
+    def loss(self, factor: float, bias: Floats | float = 0.0) -> float:
+        right = softmax(self.logits * factor + bias)[np.arange(len(self.labels)), self.labels]
+        fit = np.average(np.log(right + self.floor), weights=self.weights)
+        return float(self.shrinkage * np.log(factor) ** 2 - fit)
 
 
 @dataclass(frozen=True)
@@ -37,7 +60,10 @@ class HeldOut:
 
 @dataclass(frozen=True)
 class Calibration:
-    """Stored with the model, so it holds statistics only: no scans, times or devices."""
+    """Stored with the model, so it holds statistics only: no scans, times or devices.
+
+    The fields' names are part of the model's format. A new one needs a default for older models.
+    """
 
     zones: tuple[str, ...]
     confusion: Ints
@@ -52,6 +78,8 @@ class Calibration:
     """The correlation between the classifier's errors on neighbouring scans."""
     stays: Floats = field(default_factory=lambda: np.zeros((0, 2)))
     """For each of `zones`: the visits that were walked into and out of, and their mean seconds."""
+    pseudo_count: float = PSEUDO_COUNT
+    """Scans added to each class's share, for the sake of those that were never held out."""
 
     @classmethod
     def of(cls, held_out: HeldOut) -> Calibration:
@@ -70,7 +98,9 @@ class Calibration:
         period = max(round(float(np.median(timed)), 3), 0.001) if timed.size else DEFAULT_PERIOD
         unbroken = same_device & ~(np.abs(steps) > BREAK * period)
         visits = np.cumsum(np.append(False, ~unbroken | (np.diff(labels) != 0)))
-        curve = _fit_curve(probabilities, labels, _shares(confusion), int(visits[-1]) + 1)
+        curve = _fit_curve(
+            probabilities, labels, _shares(confusion, PSEUDO_COUNT), int(visits[-1]) + 1
+        )
         return cls(
             held_out.zones,
             confusion,
@@ -92,12 +122,13 @@ class Calibration:
 
     def curve(self) -> Callable[[Floats], Floats]:
         """A function that makes the classifier's probabilities as sure as they deserve to be."""
-        return partial(_curve, self.offset, self.sharpness, _shares(self.confusion) ** self.tilt)
+        weights = _shares(self.confusion, self.pseudo_count) ** self.tilt
+        return partial(_curve, self.offset, self.sharpness, weights)
 
 
-def _shares(confusion: Ints) -> Floats:
-    """Each class's scans against the mean, with a few added for classes never held out."""
-    counts = confusion[: confusion.shape[1]].sum(axis=1) + 5.0
+def _shares(confusion: Ints, pseudo_count: float) -> Floats:
+    """Each class's scans against the mean."""
+    counts = confusion[: confusion.shape[1]].sum(axis=1) + pseudo_count
     shares: Floats = counts / counts.mean()
     return shares
 
@@ -117,21 +148,23 @@ def _fit_curve(
     rows = np.flatnonzero(labels < len(shares))
     rows = np.random.default_rng(0).permutation(rows)[: max(FIT_CELLS // len(shares), 200)]
     sample, truth = probabilities[rows], labels[rows]
-    importance = shares[truth] ** -BALANCE
+    # A few visits can all be right, or all wrong, by luck: then stay near the classifier.
+    shrinkage, log_shares = 0.1 / visits, np.log(shares)
 
-    def loss(offset: float, sharpness: float, tilt: float) -> float:
-        right = _curve(offset, sharpness, shares**tilt, sample)[np.arange(len(rows)), truth]
-        # A few visits can all be right, or all wrong, by luck: then stay near the classifier.
-        caution = 0.1 * (np.log(sharpness) ** 2 + (tilt + BALANCE / 2) ** 2) / visits
-        return float(caution - np.average(np.log(right + 1e-4), weights=importance))
+    def best_for(offset: float) -> tuple[float, tuple[float, float, float]]:
+        logits = np.log(np.add(sample, offset, dtype=np.float64))
+        scaling = TemperatureScaling(logits, truth, 1e-4, shares[truth] ** -BALANCE, shrinkage)
 
-    def best_for(offset: float) -> tuple[float, float, float]:
-        sharpness = min(2 ** (np.arange(-10, 8) / 2), key=lambda s: loss(offset, s, -BALANCE / 2))
-        tilt = min(np.arange(-4, 3) / 4, key=lambda t: loss(offset, sharpness, t))
-        finer = sharpness * 2 ** (np.arange(-2, 3) / 6)
-        return offset, float(min(finer, key=lambda s: loss(offset, s, tilt))), float(tilt)
+        def loss(sharpness: float, tilt: float) -> float:
+            penalty = shrinkage * (tilt + BALANCE / 2) ** 2
+            return scaling.loss(sharpness, tilt * log_shares) + penalty
 
-    return min(map(best_for, (1e-20, 1e-6, 1e-3, 3e-2)), key=lambda curve: loss(*curve))
+        rough = scaling.best(2 ** (np.arange(-10, 8) / 2), -BALANCE / 2 * log_shares)
+        tilt = float(min(np.arange(-4, 3) / 4, key=partial(loss, rough)))
+        sharpness = scaling.best(rough * 2 ** (np.arange(-2, 3) / 6), tilt * log_shares)
+        return loss(sharpness, tilt), (offset, sharpness, tilt)
+
+    return min(map(best_for, (1e-20, 1e-6, 1e-3, 3e-2)))[1]
 
 
 def _persistence(probabilities: Floats, labels: Ints, visits: Ints) -> float:

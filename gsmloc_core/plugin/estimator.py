@@ -22,7 +22,6 @@ class Estimator:
     """
 
     semi_supervised: ClassVar[bool] = False
-    """Whether `fit` also wants the unlabelled scans, which have the label -1."""
 
     n_features_in_: int
 
@@ -35,11 +34,13 @@ class Estimator:
         vars(self).update(params)
         return self
 
-    def levels_for_fit(self, X: Any) -> Floats:
+    def levels_for_fit(self, X: Any, y: Any = None) -> Floats:
         """Check the input of `fit`, and remember its width."""
         levels = _matrix(X)
         if not levels.size:
             raise InputError(f"cannot fit on levels of shape {levels.shape}")
+        if y is not None:
+            check_labels(levels, y)
         self.n_features_in_ = levels.shape[1]
         return levels
 
@@ -73,8 +74,7 @@ class Estimator:
 class Classifier(Estimator):
     """Scores zones from levels. Supply `fit`, and `predict_proba` or `decision_function`.
 
-    The hook reference lists what `fit` may ask for, and the optional `is_familiar`, `refit`,
-    `held_out_` and `summary_`.
+    `FitContext` lists what `fit` may ask for, and `abilities` what else a classifier may offer.
     """
 
     classes_: Any
@@ -101,6 +101,11 @@ def class_scores(classifier: Any, X: Any) -> Floats:
     scores: Floats = np.asarray(method(X), dtype=np.float64)
     # For two classes, scikit-learn gives the second one's margin alone.
     return np.column_stack([-scores, scores]) if scores.ndim == 1 else scores
+
+
+def check_labels(levels: Floats, y: Any) -> None:
+    if np.shape(y) != (len(levels),):
+        raise InputError(f"{len(levels)} scans need as many labels, not {np.shape(y)}")
 
 
 def unfitted(estimator: T) -> T:

@@ -31,6 +31,17 @@ def toy_walk(stay: int = 40) -> ScanTable:
     return _visit([*ZONES, *ZONES[-2::-1]], stay, day=3)
 
 
+def large_survey(zones: int, scans: int, channels: int) -> ScanTable:
+    """A harder site of any size, surveyed for a day, with `scans` in each zone."""
+    random = np.random.default_rng(0)
+    rooms = np.repeat(np.arange(zones), scans)
+    levels = np.round(random.normal(random.uniform(-105, -55, (zones, channels))[rooms], 6))
+    levels[levels < SENSITIVITY] = np.nan
+    names = [f"gsm1800:{512 + column}" for column in range(channels)]
+    times = START + np.arange(len(rooms), dtype=np.float64)
+    return ScanTable.of(names, levels, times, "", [f"room {room}" for room in rooms])
+
+
 def _visit(zones: Sequence[str], stay: int, day: int) -> ScanTable:
     means = np.random.default_rng(0).uniform(-105, -55, (len(ZONES), len(CHANNELS)))
     rooms = np.repeat([ZONES.index(zone) for zone in zones], stay)
@@ -45,7 +56,7 @@ class NearestMean(Classifier):
     """Stands in for a real classifier while the other stages are tested."""
 
     def fit(self, X: Any, y: Any) -> Self:
-        levels = self.levels_for_fit(X)
+        levels = self.levels_for_fit(X, y)
         self.floor_ = floor_of(levels)
         raised = above_floor(levels, self.floor_)
         self.classes_ = np.unique(y)

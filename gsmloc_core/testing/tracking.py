@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
+from unittest import SkipTest
 
 import numpy as np
 
@@ -106,10 +107,11 @@ class TrackerContract(_EngineContract):
 
     def test_smooth_if_present_follows_the_walk(self) -> None:
         tracker = self.prepared()
-        if getattr(type(tracker), "smooth", Tracker.smooth) is not Tracker.smooth:
-            probabilities, elapsed = self.hard_case()
-            self.assert_sound(tracker.smooth(probabilities, elapsed), probabilities)
-            self.assert_follows(self.engine().smooth(toy_walk()), toy_walk())
+        if getattr(type(tracker), "smooth", Tracker.smooth) is Tracker.smooth:
+            raise SkipTest(f"{self.name} has no `smooth`")
+        probabilities, elapsed = self.hard_case()
+        self.assert_sound(tracker.smooth(probabilities, elapsed), probabilities)
+        self.assert_follows(self.engine().smooth(toy_walk()), toy_walk())
 
 
 class AdapterContract(_EngineContract):

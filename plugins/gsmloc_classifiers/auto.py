@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from copy import copy
 from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
 from msgspec import Meta
+from msgspec.structs import replace
 
+from gsmloc_classifiers.base import RefittableClassifier, Scorer
 from gsmloc_classifiers.blending import (
     average,
     best_power,
@@ -17,15 +18,14 @@ from gsmloc_classifiers.blending import (
     tempered,
     worth_blending,
 )
-from gsmloc_classifiers.familiar import Familiarity
-from gsmloc_classifiers.kernel import KernelClassifier
-from gsmloc_classifiers.lda import LDA
-from gsmloc_classifiers.mixture import MixtureClassifier
+from gsmloc_classifiers.familiar import RESEMBLANCE, Familiarity
+from gsmloc_classifiers.kernel import KernelClassifier, Regression
+from gsmloc_classifiers.lda import LDA, Discriminant
+from gsmloc_classifiers.mixture import Mixture, MixtureClassifier
 from gsmloc_classifiers.spreading import ScanGraph, evenness
 from gsmloc_classifiers.trial import Trial
 from gsmloc_core import (
     UNLABELLED,
-    Classifier,
     Flags,
     Floats,
     Fold,
@@ -52,8 +52,27 @@ LEAST_EVENNESS = 2 / 3
 """Spreading shares the unlabelled scans among all zones, so they must be from most of them."""
 
 
+class Blend(Scorer, frozen=True, tag="auto/1"):
+    members: list[Discriminant | Mixture | Regression]
+    weights: list[float]
+    power: float
+    familiarity: Familiarity | None
+
+    def probabilities(self, levels: Floats) -> Floats:
+        answers = [member.probabilities(levels) for member in self.members]
+        blended = average(answers, self.weights) if len(answers) > 1 else answers[0]
+        return tempered(blended, self.power)
+
+    def refit(self, columns: Ints, levels: Floats, labels: Ints) -> Self:
+        return replace(
+            self,
+            members=[member.refit(columns, levels, labels) for member in self.members],
+            familiarity=self.familiarity and self.familiarity.over(columns),
+        )
+
+
 @dataclass(eq=False)
-class AutoClassifier(Classifier):
+class AutoClassifier(RefittableClassifier[Blend]):
     """`members` names the classifiers to try in place of those that suit the scans.
 
     `resemblance` is the least correlation with the survey of a scan that is not "unknown"; 0 takes
@@ -61,12 +80,13 @@ class AutoClassifier(Classifier):
     """
 
     members: tuple[Member, ...] = ()
-    resemblance: Annotated[float, Meta(ge=0, le=1)] = 0.5
+    resemblance: Annotated[float, Meta(ge=0, le=1)] = RESEMBLANCE
     augment: bool = True
     unlabelled: bool = True
     calibrate: bool = True
 
     semi_supervised: ClassVar[bool] = True
+    state_type = Blend
 
     def fit(
         self,
@@ -76,7 +96,7 @@ class AutoClassifier(Classifier):
         devices: Ints | None = None,
         folds: list[Fold] | None = None,
     ) -> Self:
-        levels, given = self.levels_for_fit(X), np.asarray(y)
+        levels, given = self.levels_for_fit(X, y), np.asarray(y)
         labelled = given != UNLABELLED
         if not labelled.any():
             raise InputError("auto needs some labelled scans; survey a few in each zone")
@@ -92,32 +112,20 @@ class AutoClassifier(Classifier):
         self.summary_: list[str] = []
         if self.unlabelled and np.sum(~labelled) >= LEAST_UNLABELLED * labelled.sum():
             trial = self._with_unlabelled(trial, next(iter(candidates.values())), times, devices)
-        chosen = self._choose(candidates, trial, heard)
-        taught = trial.taught()
-        self.members_ = [member.fit(*taught) for member in chosen]
-        self.familiarity_ = Familiarity(self.resemblance).fit(*taught) if self.resemblance else None
+        chosen, weights, power = self._choose(candidates, trial, heard)
+        examples = trial.examples()
+        self.state_ = Blend(
+            [member.fit(*examples).state_ for member in chosen],
+            weights,
+            power,
+            Familiarity.of(*examples, self.resemblance) if self.resemblance else None,
+        )
         return self
-
-    def predict_proba(self, X: Any) -> Floats:
-        levels = self.levels_for_use(X)
-        answers = [member.predict_proba(levels) for member in self.members_]
-        blended = average(answers, self.weights_) if len(answers) > 1 else answers[0]
-        return tempered(blended, self.power_)
 
     def is_familiar(self, X: Any) -> Flags:
         """False for a scan from outside the site."""
-        if self.familiarity_ is None:
-            return np.ones(len(X), dtype=bool)
-        return self.familiarity_.is_familiar(X)
-
-    def refit(self, columns: Ints, X: Floats, y: Ints) -> Self:
-        """A model over `columns` (-1 for a new channel) that has also learned these scans."""
-        other = copy(self)
-        other.n_features_in_ = len(columns)
-        labels = np.searchsorted(self.classes_, y)
-        other.members_ = [member.refit(columns, X, labels) for member in self.members_]
-        other.familiarity_ = self.familiarity_ and self.familiarity_.over(columns)
-        return other
+        levels, familiarity = self.levels_for_use(X), self.state_.familiarity
+        return familiarity.is_familiar(levels) if familiarity else np.ones(len(levels), dtype=bool)
 
     def _candidates(self, heard: float) -> dict[str, Any]:
         """Unfitted classifiers, the quickest first."""
@@ -134,11 +142,11 @@ class AutoClassifier(Classifier):
         }
 
     def _with_unlabelled(self, trial: Trial, judge: Any, times: Floats, devices: Ints) -> Trial:
-        """The trial that also teaches the unlabelled scans, unless they would do harm."""
+        """The trial that also learns from the unlabelled scans, unless they would do harm."""
         levels, labels = trial.levels, trial.labels
         known = labels != UNLABELLED
-        rows = known | Familiarity().fit(*trial.taught()).is_familiar(levels)
-        guesses = unfitted(judge).fit(*trial.taught()).predict(levels[rows & ~known])
+        rows = known | Familiarity.of(*trial.examples()).is_familiar(levels)
+        guesses = unfitted(judge).fit(*trial.examples()).predict(levels[rows & ~known])
         if not len(guesses) or evenness(guesses, len(self.classes_)) < LEAST_EVENNESS:
             self.summary_.append("left out the unlabelled scans, which cover too few of the zones")
             return trial
@@ -152,28 +160,31 @@ class AutoClassifier(Classifier):
         richer = Trial(levels, labels, trial.folds, spread)
         without, with_them = trial.error(judge), richer.error(judge)
         harms = clearly_less(without, with_them, len(trial.truth))
-        used = 0 if harms else np.sum(richer.lessons != labels)
+        used = 0 if harms else np.sum(richer.targets != labels)
         line = f"learned from {used:,} of {np.sum(~known):,} unlabelled scans"
         if trial.folds:
             line += f" ({1 - with_them:.1%} held out with them, {1 - without:.1%} without)"
         self.summary_.append(line)
         return trial if harms else richer
 
-    def _choose(self, candidates: dict[str, Any], trial: Trial, heard: float) -> list[Any]:
+    def _choose(
+        self, candidates: dict[str, Any], trial: Trial, heard: float
+    ) -> tuple[list[Any], list[float], float]:
+        """The members, their weights, and the power that calibrates their average."""
         share = heard / (heard + EVEN_AT)
         weights = {"lda": share, "mixture": share, "kernel": 1 - share}
         answers = {name: trial.answers(candidate) for name, candidate in candidates.items()}
         chosen = worth_blending(answers, weights, trial.truth) if trial.folds else list(candidates)
-        self.weights_ = [weights[name] / sum(weights[n] for n in chosen) for name in chosen]
-        blended = average([answers[name] for name in chosen], self.weights_)
-        self.power_ = best_power(blended, trial.truth) if self.calibrate and trial.folds else 1.0
+        shares = [weights[name] / sum(weights[n] for n in chosen) for name in chosen]
+        blended = average([answers[name] for name in chosen], shares)
+        power = best_power(blended, trial.truth) if self.calibrate and trial.folds else 1.0
         self.held_out_ = np.full((len(trial.labels), len(self.classes_)), np.nan)
-        self.held_out_[trial.held] = tempered(blended, self.power_)
+        self.held_out_[trial.held] = tempered(blended, power)
 
         if trial.folds:
             scores = (f"{name} {1 - error_of(answers[name], trial.truth):.1%}" for name in answers)
             self.summary_.append(f"tried on held-out scans: {', '.join(scores)}")
-        parts = [f"{name} ({part:.0%})" for name, part in zip(chosen, self.weights_, strict=True)]
+        parts = [f"{name} ({part:.0%})" for name, part in zip(chosen, shares, strict=True)]
         choice = f"a blend of {' and '.join(parts)}" if len(chosen) > 1 else chosen[0]
         self.summary_.append(f"chose {choice}, for scans that hear {heard:.0f} channels on average")
-        return [candidates[name] for name in chosen]
+        return [candidates[name] for name in chosen], shares, power

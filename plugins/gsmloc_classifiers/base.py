@@ -1,51 +1,76 @@
-"""What the classifiers for sparse scans share: input columns that can change after the fit."""
+"""What the classifiers that an adapter can correct have in common."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from copy import copy
-from typing import Any, Self
+from typing import Any, ClassVar, Self, TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
+from msgspec.structs import replace
 
-from gsmloc_core import Estimator, Floats, Ints
+from gsmloc_core import Classifier, Flags, Floats, Ints
+from gsmloc_core.plugin.estimator import check_labels
+from gsmloc_core.plugin.state import State, Stateful
 
-CHUNK = 512
-"""Scans worked on at once, so that memory does not grow with the block."""
+
+class Scorer(State, frozen=True):
+    """The state of such a classifier. Its labels are positions among the classes."""
+
+    def probabilities(self, levels: Floats) -> Floats:
+        raise NotImplementedError
+
+    def refit(self, columns: Ints, levels: Floats, labels: Ints) -> Self:
+        raise NotImplementedError
 
 
-class Maskable(Estimator):
-    """Keeps arrays with a row for each surveyed channel, which its refitted copies share."""
+S = TypeVar("S", bound=Scorer)
 
-    columns_: Ints | None = None
-    """The surveyed channel in each input column, or -1. None if they are the survey's own."""
 
-    def _over(self, columns: Ints) -> Self:
-        """A copy that takes its input in these columns."""
+class RefittableClassifier(Stateful[S], Classifier):
+    keeps_unheard: ClassVar[bool] = True
+
+    def predict_proba(self, X: Any) -> Floats:
+        return self.state_.probabilities(self.levels_for_use(X))
+
+    def refit(self, columns: Ints, X: Floats, y: Ints) -> Self:
+        """A model over `columns` (-1 for a new channel) that has also learned these scans."""
         other = copy(self)
         other.n_features_in_ = len(columns)
-        unchanged = np.array_equal(columns, np.arange(self.n_features_in_))
-        other.columns_ = None if unchanged else columns
+        check_labels(levels := other.levels_for_use(X), y)
+        labels = np.searchsorted(self.classes_, y)
+        other.state_ = self.state_.refit(np.asarray(columns), levels, labels)
         return other
 
-    def _as_surveyed(self, levels: Floats, width: int) -> Floats:
+
+class Maskable(State, frozen=True, kw_only=True):
+    """Keeps arrays with a row for each surveyed channel, which its refitted copies share."""
+
+    columns: Ints | None = None
+    """The surveyed channel in each input column, or -1. None if they are the survey's own."""
+
+    @property
+    def surveyed(self) -> int:
+        """The number of surveyed channels."""
+        raise NotImplementedError
+
+    def masked(self) -> Flags:
+        """Which of the surveyed channels are not among its input."""
+        masked = np.full(self.surveyed, self.columns is not None)
+        if self.columns is not None:
+            masked[self.columns[self.columns >= 0]] = False
+        return masked
+
+    def taking(self, columns: Ints) -> Self:
+        """A copy whose input has these columns of this one's."""
+        own = np.arange(self.surveyed)
+        composed = np.append(own if self.columns is None else self.columns, -1)[columns]
+        return replace(self, columns=None if np.array_equal(composed, own) else composed)
+
+    def as_surveyed(self, levels: Floats) -> Floats:
         """The levels in the survey's columns. A masked channel is not heard."""
-        if self.columns_ is None:
+        if self.columns is None:
             return levels
-        known = self.columns_ >= 0
-        surveyed = np.full((len(levels), width), np.nan, dtype=levels.dtype)
-        surveyed[:, self.columns_[known]] = levels[:, known]
+        known = self.columns >= 0
+        surveyed = np.full((len(levels), self.surveyed), np.nan, dtype=levels.dtype)
+        surveyed[:, self.columns[known]] = levels[:, known]
         return surveyed
-
-    def _masked(self, columns: Ints) -> Ints:
-        """The surveyed channels that are not among `columns`."""
-        masked = np.ones(self.n_features_in_, dtype=bool)
-        masked[columns[columns >= 0]] = False
-        return np.flatnonzero(masked)
-
-
-def in_chunks(work: Callable[[Floats], NDArray[Any]], levels: Floats) -> NDArray[Any]:
-    if len(levels) <= CHUNK:
-        return work(levels)
-    return np.concatenate([work(levels[at : at + CHUNK]) for at in range(0, len(levels), CHUNK)])

@@ -7,12 +7,12 @@ from collections.abc import Collection, Iterable
 import numpy as np
 
 from gsmloc_core import Floats, Ints
+from gsmloc_core.plugin.calibration import TemperatureScaling
 
 POWERS = np.geomspace(1, 0.02, 18)
 """Never above 1: the scans to come will be less like the survey than the held-out ones are."""
 TEMPERED_SCANS = 3000
-STRAY = 1e-3
-"""The chance of a wrong label, so that a few hopeless scans cannot decide the power."""
+LABEL_NOISE = 1e-3
 CLEAR_RATIO, CLEAR_MARGIN = 0.85, 0.01
 
 
@@ -27,10 +27,9 @@ def tempered(probabilities: Floats, power: float) -> Floats:
 def best_power(probabilities: Floats, labels: Ints) -> float:
     """The power that leaves these probabilities the least log loss."""
     step = len(labels) // TEMPERED_SCANS + 1
-    probabilities, labels = probabilities[::step], labels[::step]
-    rows, stray = np.arange(len(labels)), STRAY / probabilities.shape[1]
-    fits = [np.log(tempered(probabilities, power)[rows, labels] + stray).sum() for power in POWERS]
-    return float(POWERS[np.argmax(fits)])
+    with np.errstate(divide="ignore"):
+        logits = np.log(probabilities[::step])
+    return TemperatureScaling(logits, labels[::step], LABEL_NOISE / logits.shape[1]).best(POWERS)
 
 
 def error_of(probabilities: Floats, labels: Ints) -> float:

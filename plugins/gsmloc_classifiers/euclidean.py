@@ -2,40 +2,44 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import msgspec
 import numpy as np
 
-from gsmloc_core import UNLABELLED, Classifier, Floats, InputError, Ints, above_floor, floor_of
+from gsmloc_core import UNLABELLED, Classifier, Floats, Ints, above_floor, floor_of
+from gsmloc_core.basics.arrays import in_chunks
+from gsmloc_core.plugin.state import State, Stateful
 
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e12)]
 
-BLOCK = 1_024
+
+class EuclideanState(State, frozen=True):
+    floor: float
+
+    def scores(self, features: Floats) -> Floats:
+        """A column a class, from dB above the floor."""
+        raise NotImplementedError
 
 
-class EuclideanClassifier(Classifier):
-    floor_: float
+S = TypeVar("S", bound=EuclideanState)
 
-    def _survey(self, X: Any, y: Any) -> tuple[Floats, Ints]:
-        """Features and class numbers for `fit`. An unlabelled scan keeps its -1."""
-        levels, names = self.levels_for_fit(X), np.asarray(y)
-        if names.shape != (len(levels),):
-            raise InputError(f"{len(levels)} scans need as many labels, not {names.shape}")
+
+class EuclideanClassifier(Stateful[S], Classifier):
+    def _survey(self, X: Any, y: Any) -> tuple[float, Floats, Ints]:
+        """The floor, features and class numbers for `fit`. An unlabelled scan keeps its -1."""
+        levels, names = self.levels_for_fit(X, y), np.asarray(y)
         labelled = names != UNLABELLED if self.semi_supervised else np.ones(len(names), bool)
         labels = np.full(len(names), UNLABELLED)
         self.classes_, labels[labelled] = np.unique(names[labelled], return_inverse=True)
-        self.floor_ = floor_of(levels)
-        return above_floor(levels, self.floor_).astype(np.float64), labels
+        floor = floor_of(levels)
+        return floor, above_floor(levels, floor).astype(np.float64), labels
 
-    def _in_blocks(self, X: Any, score: Callable[[Floats], Floats]) -> Floats:
-        """Score a few scans at a time, so that a table of distances stays small."""
-        levels = self.levels_for_use(X)
-        if len(levels) <= BLOCK:
-            return score(above_floor(levels, self.floor_).astype(np.float64))
-        starts = range(0, len(levels), BLOCK)
-        return np.concatenate([self._in_blocks(levels[at : at + BLOCK], score) for at in starts])
+    def _scores(self, X: Any) -> Floats:
+        def scores(levels: Floats) -> Floats:
+            return self.state_.scores(above_floor(levels, self.state_.floor).astype(np.float64))
+
+        return in_chunks(scores, self.levels_for_use(X))
 
 
 def spread_of(features: Floats) -> float:

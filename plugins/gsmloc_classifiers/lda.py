@@ -7,12 +7,15 @@ matrix, and stays exact when channels are left out, so a refit takes about a mil
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, Self
+from dataclasses import dataclass
+from typing import Any, Self
 
 import numpy as np
+from msgspec.structs import astuple, replace
 
-from gsmloc_core import Classifier, Floats, InputError, Ints, above_floor, floor_of, softmax
+from gsmloc_classifiers.base import RefittableClassifier, Scorer
+from gsmloc_core import Floats, InputError, Ints, above_floor, floor_of, softmax
+from gsmloc_core.plugin.state import State
 
 USUAL_VARIANCE = 9.0
 """dB², worth one scan: what a channel is taken to vary by until the scans say otherwise."""
@@ -34,7 +37,7 @@ STEADY = 0.9
 """The share of a refit's scans that must hear a new channel; otherwise it is ignored."""
 
 
-class Statistics(NamedTuple):
+class Statistics(State, frozen=True, tag="factors/1"):
     """The model, with channels last. All but the first two are in units of `scale`."""
 
     centre: Floats
@@ -44,71 +47,75 @@ class Statistics(NamedTuple):
     noise: Floats
 
     def take(self, columns: Ints) -> Statistics:
-        return Statistics(*(part[..., columns] for part in self))
+        return Statistics(*(part[..., columns] for part in astuple(self)))
+
+
+class Discriminant(Scorer, frozen=True, tag="lda/1"):
+    floor: float
+    log_priors: Floats
+    statistics: Statistics
+    weights: Floats
+    bias: Floats
+    drift_factors: int = 0
+    """So many of the factors, the last ones, are from a refit. The next one replaces them."""
+
+    @classmethod
+    def of(cls, floor: float, log_priors: Floats, statistics: Statistics, drift: int = 0) -> Self:
+        centre, scale, means, factors, noise = astuple(statistics)
+        standard = (means - _factor_scores(means, factors, noise) @ factors) / noise
+        weights = np.ascontiguousarray((standard / scale).T)
+        bias = log_priors - 0.5 * (standard * means).sum(axis=1) - centre @ weights
+        return cls(floor, log_priors, statistics, weights, bias, drift)
+
+    def scores(self, levels: Floats) -> Floats:
+        # Double precision, so that the size of a block cannot tip an answer.
+        scores: Floats = above_floor(levels, self.floor) @ self.weights
+        return scores + self.bias
+
+    def probabilities(self, levels: Floats) -> Floats:
+        return softmax(self.scores(levels))
+
+    def refit(self, columns: Ints, levels: Floats, labels: Ints) -> Self:
+        """Corrects for the drift of these scans, which come oldest first."""
+        statistics, drift = self.statistics.take(columns), self.drift_factors
+        new = np.flatnonzero((columns < 0) | np.isinf(statistics.scale))
+        statistics.means[:, new] = statistics.factors[:, new] = 0
+        statistics.scale[new] = np.inf
+        if len(labels):
+            raised = above_floor(levels, self.floor)
+            if (steady := new[(raised[:, new] > 0).mean(axis=0) >= STEADY]).size:
+                _learn_channels(statistics, steady, raised, labels)
+            if len(found := _drift_factors(statistics, raised, labels)):
+                surveyed, drift = statistics.factors[: len(statistics.factors) - drift], len(found)
+                statistics = replace(statistics, factors=np.vstack([surveyed, found]))
+        return self.of(self.floor, self.log_priors, statistics, drift)
 
 
 @dataclass(eq=False)
-class LDA(Classifier):
+class LDA(RefittableClassifier[Discriminant]):
     """`factors` is the most directions in which a zone's levels may vary together."""
 
     factors: int = 24
 
+    state_type = Discriminant
+
     def fit(self, X: Any, y: Any) -> Self:
         if self.factors < 0:
             raise InputError(f"lda's factors must be 0 or more, not {self.factors}")
-        levels = self.levels_for_fit(X)
+        levels = self.levels_for_fit(X, y)
         self.classes_, labels, counts = np.unique(y, return_inverse=True, return_counts=True)
-        self.floor_ = floor_of(levels)
-        self.log_priors_ = np.log(counts / len(labels))
-        raised = above_floor(levels, self.floor_)
-        centre, scale, means, residuals = _standardised(raised, labels, counts)
+        floor = floor_of(levels)
+        centre, scale, means, residuals = _standardised(above_floor(levels, floor), labels, counts)
         freedom = len(labels) - len(counts)
         rank = min(self.factors, levels.shape[1] - 1, freedom // SCANS_A_FACTOR)
         factors = _leading_factors(residuals, rank, freedom)
         statistics = Statistics(centre, scale, means, factors, _noise_beside(factors))
-        self.statistics_ = list(statistics)
-        self._solve(statistics)
+        self.state_ = Discriminant.of(floor, np.log(counts / len(labels)), statistics)
         return self
 
     def decision_function(self, X: Any) -> Floats:
-        scores = self._scores(X)
+        scores = self.state_.scores(self.levels_for_use(X))
         return scores[:, 1] - scores[:, 0] if len(self.classes_) == 2 else scores
-
-    def predict_proba(self, X: Any) -> Floats:
-        return softmax(self._scores(X))
-
-    def refit(self, columns: Ints, X: Floats, y: Ints) -> Self:
-        """A model over `columns` (-1 for a new channel), corrected for these scans' drift.
-
-        The scans come oldest first.
-        """
-        statistics = Statistics(*self.statistics_).take(columns)
-        new = np.flatnonzero(columns < 0)
-        statistics.means[:, new] = statistics.factors[:, new] = 0
-        statistics.scale[new] = np.inf
-        if len(y):
-            labels = np.searchsorted(self.classes_, y)
-            raised = above_floor(X, self.floor_)
-            if (steady := new[(raised[:, new] > 0).mean(axis=0) >= STEADY]).size:
-                _learn_channels(statistics, steady, raised, labels)
-            statistics = _drifted(statistics, raised, labels)
-        refitted = replace(self)
-        vars(refitted).update(vars(self), n_features_in_=len(columns))
-        refitted._solve(statistics)
-        return refitted
-
-    def _scores(self, X: Any) -> Floats:
-        # Double precision, so that the size of a block cannot tip an answer.
-        scores: Floats = above_floor(self.levels_for_use(X), self.floor_) @ self.weights_
-        return scores + self.bias_
-
-    def _solve(self, statistics: Statistics) -> None:
-        centre, scale, means, factors, noise = statistics
-        weights = (means - _factor_scores(means, factors, noise) @ factors) / noise
-        self.weights_: Floats = np.ascontiguousarray((weights / scale).T)
-        self.bias_: Floats = (
-            self.log_priors_ - 0.5 * (weights * means).sum(axis=1) - centre @ self.weights_
-        )
 
 
 def _class_means(values: Floats, labels: Ints, counts: Ints) -> Floats:
@@ -165,7 +172,7 @@ def _factor_scores(rows: Floats, factors: Floats, noise: Floats) -> Floats:
 
 def _learn_channels(statistics: Statistics, new: Ints, raised: Floats, labels: Ints) -> None:
     """Fill in the columns `new`. A zone without scans gets no evidence from them."""
-    centre, scale, means, factors, noise = statistics
+    centre, scale, means, factors, noise = astuple(statistics)
     seen, rows, counts = np.unique(labels, return_inverse=True, return_counts=True)
     centre[new], scale[new], learned, residuals = _standardised(raised[:, new], rows, counts)
     means[np.ix_(seen, new)] = learned * NEW_TRUST
@@ -176,17 +183,17 @@ def _learn_channels(statistics: Statistics, new: Ints, raised: Floats, labels: I
     noise[new] = _noise_beside(factors[:, new])
 
 
-def _drifted(statistics: Statistics, raised: Floats, labels: Ints) -> Statistics:
-    """Add factors for how the latest scans differ from their zones: on average, and zone by zone.
+def _drift_factors(statistics: Statistics, raised: Floats, labels: Ints) -> Floats:
+    """Factors for how the latest scans differ from their zones: on average, and zone by zone.
 
     The model then ignores those directions. Moving the means instead gains no more, and lets wrong
     labels pull every scan into one zone. One zone alone teaches nothing, as its offset may be the
     spot where the device lies.
     """
-    centre, scale, means, factors, _ = statistics
+    centre, scale, means, factors, _ = astuple(statistics)
     seen = np.unique(labels)
     if len(seen) < 2:
-        return statistics
+        return np.empty((0, factors.shape[1]))
     members = labels == seen[:, None]
     members &= members[:, ::-1].cumsum(axis=1)[:, ::-1] <= LATEST
     counts = members.sum(axis=1, keepdims=True)
@@ -194,4 +201,4 @@ def _drifted(statistics: Statistics, raised: Floats, labels: Ints) -> Statistics
     trust = counts / (counts + VISIT)
     common = (trust * offsets).sum(axis=0) / trust.sum()
     spots = SPOT_WEIGHT * trust * (offsets - common)
-    return statistics._replace(factors=np.vstack([factors, COMMON_WEIGHT * common, spots]))
+    return np.vstack([COMMON_WEIGHT * common, spots])

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from itertools import combinations
 from typing import Literal
@@ -13,7 +13,8 @@ import numpy as np
 
 from gsmloc_classifiers.euclidean import gaussian, spread_of, whitener
 from gsmloc_classifiers.hinge import HingeSolver
-from gsmloc_core import Estimator, Floats, Ints, thinned
+from gsmloc_core import Floats, Ints, thinned
+from gsmloc_core.plugin.state import State
 
 Strategy = Literal["one-vs-all", "one-vs-one"]
 Problem = tuple[Ints, Floats]
@@ -28,15 +29,29 @@ HARD_MARGIN = 1_000
 """Past this C, in units of the kernel's size, libsvm crawls."""
 
 
-class _Learned(Estimator):
-    count_: int
-    weights_: Floats
-    bias_: Floats
-    centres_: Floats | None
+class Machines(State, frozen=True, tag="machines/1"):
+    """A column of `weights` a machine. Gaussian on `centres` if it has a `width`, else linear."""
+
+    width: float | None
+    strategy: Strategy
+    count: int
+    """Of classes."""
+    weights: Floats
+    bias: Floats
+    centres: Floats | None = None
+
+    def scores(self, features: Floats) -> Floats:
+        """A column a class: its margin or, one against one, its votes."""
+        if self.width and self.centres is not None:
+            features = gaussian(features, self.centres, self.width)
+        margins: Floats = features @ self.weights + self.bias
+        if self.count == 2:
+            return np.column_stack([margins, -margins])
+        return margins if self.strategy == "one-vs-all" else _votes(margins, self.count)
 
 
-@dataclass
-class Machines(_Learned):
+@dataclass(frozen=True)
+class Settings:
     """Gaussian if it has a `width`, else linear. Labels are 0, 1, 2 ... with none missing."""
 
     c: float
@@ -45,20 +60,19 @@ class Machines(_Learned):
     free_bias: bool = True
 
     def fit(self, features: Floats, labels: Ints) -> Machines:
-        """Fitted machines. These stay as they are."""
-        count = int(labels.max()) + 1
+        fitted = self._maker(labels)
         if self.width and len(labels) <= EXACT_SCANS and self.c <= HARD_MARGIN:
             gram = gaussian(features, features, self.width)
             duals, bias = _libsvm(gram, labels, self.strategy, self.c)
             support = duals.any(axis=1)
-            return self.fitted(count, duals[support], bias, features[support])
+            return fitted(duals[support], bias, features[support])
         few = FEW_SCANS if self.strategy == "one-vs-all" else EXACT_SCANS
         suits_libsvm = self.free_bias and not self.width and len(labels) <= few
         if suits_libsvm and self.c * spread_of(features) <= HARD_MARGIN:
             centred = features - (mean := features.mean(axis=0))
             duals, bias = _libsvm(centred @ centred.T, labels, self.strategy, self.c)
             weights = centred.T @ duals
-            return self.fitted(count, weights, bias - mean @ weights)
+            return fitted(weights, bias - mean @ weights)
         expanded, finish = self.expand(features, labels)
         problems = binary_problems(labels, self.strategy)
         return finish(*_newton(expanded, problems, self.c, self.free_bias))
@@ -67,31 +81,18 @@ class Machines(_Learned):
         self, features: Floats, labels: Ints
     ) -> tuple[Floats, Callable[[Floats, Floats], Machines]]:
         """Features in which the kernel is a dot product, and a maker of machines from planes."""
-        count = int(labels.max()) + 1
+        fitted = self._maker(labels)
         if not self.width:
-            return features, partial(self.fitted, count)
+            return features, fitted
         centres = features[thinned(labels, np.arange(len(labels)), CENTRES)]
         basis = whitener(gaussian(centres, centres, self.width))
         return (
             gaussian(features, centres, self.width) @ basis,
-            lambda weights, bias: self.fitted(count, basis @ weights, bias, centres),
+            lambda weights, bias: fitted(basis @ weights, bias, centres),
         )
 
-    def fitted(
-        self, count: int, weights: Floats, bias: Floats, centres: Floats | None = None
-    ) -> Machines:
-        copy = replace(self)
-        copy.count_, copy.weights_, copy.bias_, copy.centres_ = count, weights, bias, centres
-        return copy
-
-    def scores(self, features: Floats) -> Floats:
-        """A column a class: its margin or, one against one, its votes."""
-        if self.width and self.centres_ is not None:
-            features = gaussian(features, self.centres_, self.width)
-        margins: Floats = features @ self.weights_ + self.bias_
-        if self.count_ == 2:
-            return np.column_stack([margins, -margins])
-        return margins if self.strategy == "one-vs-all" else _votes(margins, self.count_)
+    def _maker(self, labels: Ints) -> Callable[..., Machines]:
+        return partial(Machines, self.width, self.strategy, int(labels.max()) + 1)
 
 
 def binary_problems(labels: Ints, strategy: Strategy) -> Iterator[Problem]:

@@ -12,10 +12,12 @@ from typing import Annotated, Any, Self
 
 import numpy as np
 from msgspec import Meta
+from msgspec.structs import replace
 
-from gsmloc_classifiers.base import Maskable, in_chunks
+from gsmloc_classifiers.base import Maskable, RefittableClassifier, Scorer
 from gsmloc_classifiers.sampling import GAIN_SPREAD, clusters_of, shares_of
-from gsmloc_core import Classifier, Floats, Ints, above_floor, floor_of, softmax
+from gsmloc_core import Floats, Ints, above_floor, floor_of, softmax
+from gsmloc_core.basics.arrays import in_chunks
 
 SPREAD = 4.3
 """dB by which a level strays from its spot's mean. A survey's own spread is far too small."""
@@ -31,18 +33,28 @@ SHARPNESS = 1.3
 RECENT_SPOTS = 64
 
 
-@dataclass(eq=False)
-class MixtureClassifier(Maskable, Classifier):
-    """`spots` is about how many the zones have between them."""
+class Mixture(Maskable, Scorer, frozen=True, tag="mixture/1"):
+    """`means` and `odds` have a row a channel and a column a spot."""
 
-    spots: Annotated[int, Meta(ge=1, le=20_000)] = 800
+    floor: float
+    means: Floats
+    odds: Floats
+    """The log odds of being heard."""
+    bias: Floats
+    starts: Ints
+    """Each zone's first spot."""
+    sharpness: float
+    spread: float
+    gain_spread: float
+    recent: Mixture | None = None
+    """Learned by a refit, for the zones `recent_zones`."""
+    recent_zones: Ints | None = None
 
-    def fit(self, X: Any, y: Any) -> Self:
-        levels = self.levels_for_fit(X)
-        self.classes_, labels = np.unique(y, return_inverse=True)
-        self.floor_ = floor_of(levels)
-        raised = above_floor(levels, self.floor_)
-        clusters = clusters_of(raised, labels, self.spots)
+    @classmethod
+    def of(cls, levels: Floats, labels: Ints, spots: int) -> Self:
+        floor = floor_of(levels)
+        raised = above_floor(levels, floor)
+        clusters = clusters_of(raised, labels, spots)
         sizes = np.array([len(rows) for rows in clusters])
         zones = labels[[rows[0] for rows in clusters]]
         priors = sizes * (shares_of(labels) / np.bincount(labels))[zones]
@@ -51,60 +63,89 @@ class MixtureClassifier(Maskable, Classifier):
         weak = _weak_levels(sums, hearings)
         anywhere = hearings.sum(axis=1, keepdims=True) / len(labels)
         chances = HEARD_AGAIN * hearings / sizes + HEARD_ELSEWHERE * anywhere + HEARD_ANYWAY
+        odds = np.log(chances / (1 - chances)).astype(np.float32)
+        sharpness = SHARPNESS / float(np.sqrt(max(anywhere.sum(), 1)))
+        return cls(
+            floor=floor,
+            means=((sums + WEAK_SCANS * weak) / (hearings + WEAK_SCANS)).astype(np.float32),
+            odds=odds,
+            bias=np.log(priors) + sharpness * _silence(odds),
+            starts=np.unique(zones, return_index=True)[1],
+            sharpness=sharpness,
+            spread=SPREAD,
+            gain_spread=GAIN_SPREAD,
+        )
 
-        self.means_ = ((sums + WEAK_SCANS * weak) / (hearings + WEAK_SCANS)).astype(np.float32)
-        self.odds_ = np.log(chances / (1 - chances)).astype(np.float32)
-        self.sharpness_ = SHARPNESS / float(np.sqrt(max(anywhere.sum(), 1)))
-        self.bias_ = np.log(priors) + self.sharpness_ * _silence(self.odds_)
-        self.starts_ = np.unique(zones, return_index=True)[1]
-        self.recent_: MixtureClassifier | None = None
-        return self
+    @property
+    def surveyed(self) -> int:
+        return len(self.means)
 
-    def predict_proba(self, X: Any) -> Floats:
-        return in_chunks(self._probabilities, self.levels_for_use(X))
+    def probabilities(self, levels: Floats) -> Floats:
+        return in_chunks(self._probabilities, levels)
 
-    def refit(self, columns: Ints, X: Floats, y: Ints) -> Self:
-        """A model over `columns` that has learned the new ones (-1) from these scans.
+    def refit(self, columns: Ints, levels: Floats, labels: Ints) -> Self:
+        """Learns the new channels from these scans.
 
-        The scans get a small mixture of their own. Their labels are guesses, which mostly repeat
-        the survey's errors, so it has a say only on scans that hear more new channels than old.
+        The scans get a small mixture of their own. Their pseudo-labels mostly repeat the survey's
+        errors, so it has a say only on scans that hear more new channels than old.
         """
-        other = self._over(columns)
-        other.bias_ = self.bias_ - self.sharpness_ * _silence(self.odds_[self._masked(columns)])
-        if (columns < 0).any() and len(np.unique(y)) > 1:
-            labels = np.searchsorted(self.classes_, y)
-            other.recent_ = MixtureClassifier(RECENT_SPOTS).fit(X, labels)
-        return other
+        other = self._masking(columns)
+        zones, codes = np.unique(labels, return_inverse=True)
+        if other.columns is None or (other.columns >= 0).all() or len(zones) < 2:
+            return other
+        return replace(other, recent=Mixture.of(levels, codes, RECENT_SPOTS), recent_zones=zones)
+
+    def _masking(self, columns: Ints) -> Self:
+        other = self.taking(columns)
+        bias = self.bias - self.sharpness * _silence(self.odds[other.masked() & ~self.masked()])
+        return replace(other, bias=bias, recent=self.recent and self.recent._masking(columns))
 
     def _probabilities(self, levels: Floats) -> Floats:
-        scores = self.sharpness_ * self._fit_at_spots(levels) + self.bias_
-        probabilities = np.add.reduceat(softmax(scores), self.starts_, axis=1)
-        if self.recent_ and self.columns_ is not None:
+        scores = self.sharpness * self._fit_at_spots(levels) + self.bias
+        probabilities = np.add.reduceat(softmax(scores), self.starts, axis=1)
+        if self.recent and self.recent_zones is not None and self.columns is not None:
             heard = ~np.isnan(levels)
-            say = 2 * heard[:, self.columns_ < 0].sum(axis=1) / heard.sum(axis=1).clip(min=1) - 1
+            say = 2 * heard[:, self.columns < 0].sum(axis=1) / heard.sum(axis=1).clip(min=1) - 1
             if len(rows := np.flatnonzero(say > 0)):
                 # Only among the zones that it knows, or they would grow at the others' expense.
-                cells = np.ix_(rows, self.recent_.classes_)
+                cells = np.ix_(rows, self.recent_zones)
                 first = probabilities[cells]
-                second = self.recent_._probabilities(levels[rows]) * first.sum(axis=1)[:, None]
+                second = self.recent._probabilities(levels[rows]) * first.sum(axis=1)[:, None]
                 probabilities[cells] = first + say[rows, None] * (second - first)
         return probabilities
 
     def _fit_at_spots(self, levels: Floats) -> Floats:
         """Log likelihoods, but for the chance of silence, which is in the bias."""
-        levels = self._as_surveyed(levels, len(self.means_))
+        levels = self.as_surveyed(levels)
         used = np.flatnonzero(~np.isnan(levels).all(axis=0))
         # Double precision, so that the size of a block cannot tip an answer.
-        raised = levels[:, used].astype(np.float64) - self.floor_
-        means = self.means_[used].astype(np.float64)
+        raised = levels[:, used].astype(np.float64) - self.floor
+        means = self.means[used].astype(np.float64)
         silent = np.isnan(raised)
         raised[silent] = 0
         heard = 1.0 - silent
         excess = raised.sum(axis=1, keepdims=True) - heard @ means
-        gain = excess**2 / (heard.sum(axis=1, keepdims=True) + (SPREAD / GAIN_SPREAD) ** 2)
-        fit: Floats = heard @ (self.odds_[used] - means**2 / (2 * SPREAD**2))
-        fit += (raised @ means + gain / 2) / SPREAD**2
+        gain = excess**2 / (
+            heard.sum(axis=1, keepdims=True) + (self.spread / self.gain_spread) ** 2
+        )
+        fit: Floats = heard @ (self.odds[used] - means**2 / (2 * self.spread**2))
+        fit += (raised @ means + gain / 2) / self.spread**2
         return fit
+
+
+@dataclass(eq=False)
+class MixtureClassifier(RefittableClassifier[Mixture]):
+    """`spots` is about how many the zones have between them."""
+
+    spots: Annotated[int, Meta(ge=1, le=20_000)] = 800
+
+    state_type = Mixture
+
+    def fit(self, X: Any, y: Any) -> Self:
+        levels = self.levels_for_fit(X, y)
+        self.classes_, labels = np.unique(y, return_inverse=True)
+        self.state_ = Mixture.of(levels, labels, self.spots)
+        return self
 
 
 def _weak_levels(sums: Floats, hearings: Ints) -> Floats:

@@ -11,12 +11,13 @@ from typing import Any
 import numpy as np
 
 from gsmloc_core import UNLABELLED, Flags, Floats, Ints, above_floor, floor_of, softmax
+from gsmloc_core.basics.arrays import in_chunks
 
 MOST_SCANS = 6000
 """In the graph, whose cost is their square. More would add little but near copies."""
 NEIGHBOURS = 10
 TIME_WEIGHT = 1.0
-"""How much a scan's neighbours in time count, against all of its likes together."""
+"""How much a scan's neighbours in time count, against all of its nearest neighbours together."""
 FLOW_STEPS = 100
 BALANCE_STEPS = 20
 LONG_GAP = 30
@@ -26,7 +27,7 @@ SURE = 0.7
 
 
 class ScanGraph:
-    """Links each scan with its nearest likes, and with the ones before and after it."""
+    """Links each scan with its nearest neighbours, and with the ones before and after it."""
 
     def __init__(self, levels: Floats, labels: Ints, times: Floats, devices: Ints) -> None:
         from scipy import sparse
@@ -37,8 +38,8 @@ class ScanGraph:
         onward = sparse.diags_array(self._linked / 2, offsets=1)
         chain = onward + onward.T
         features = above_floor(levels[rows], floor_of(levels)).astype(np.float32) ** 2
-        likes = _likes((features + 2 * (chain @ features)).astype(np.float32))
-        links = likes + TIME_WEIGHT * chain
+        neighbours = _neighbour_graph((features + 2 * (chain @ features)).astype(np.float32))
+        links = neighbours + TIME_WEIGHT * chain
         self._walk = (sparse.diags_array(1 / links.sum(axis=1)) @ links).tocsr()
 
     def spread(self, labels: Ints) -> Ints:
@@ -55,7 +56,7 @@ class ScanGraph:
         for _ in range(FLOW_STEPS):
             flow = self._walk @ flow + sources
         evidence = _balanced(softmax(2 * flow / (flow.std() + 1e-12))) + 1e-3
-        # Scans in a row are not independent witnesses.
+        # Scans in a row are not independent.
         evidence[1:][self._linked] **= 0.5
         evidence[given] = marks + 1e-9
         beliefs = _smoothed(evidence, self._linked)
@@ -91,17 +92,19 @@ def _in_one_recording(times: Floats, devices: Ints) -> Flags:
     return follows
 
 
-def _likes(features: Floats) -> Any:
+def _neighbour_graph(features: Floats) -> Any:
     """A sparse symmetric matrix that links each row with those nearest to it in angle."""
     from scipy import sparse
 
     features /= np.linalg.norm(features, axis=1, keepdims=True) + 1e-9
     total, count = len(features), min(NEIGHBOURS, len(features) - 1)
-    nearest = np.empty((total, count), dtype=np.intp)
-    for rows in np.array_split(np.arange(total), total // 512 + 1):
+
+    def nearest_to(rows: Ints) -> Ints:
         distances = -features[rows] @ features.T
         distances[np.arange(len(rows)), rows] = np.inf
-        nearest[rows] = np.argpartition(distances, count - 1, axis=1)[:, :count]
+        return np.argpartition(distances, count - 1, axis=1)[:, :count].copy()
+
+    nearest = in_chunks(nearest_to, np.arange(total))
     pairs = np.repeat(np.arange(total), count), nearest.ravel()
     links = sparse.csr_array((np.full(nearest.size, 0.5 / count), pairs), shape=(total, total))
     return links + links.T
@@ -118,12 +121,12 @@ def _balanced(probabilities: Floats) -> Floats:
 def _smoothed(evidence: Floats, linked: Flags) -> Floats:
     """Each scan's zone given its whole recording, if the device rarely moves."""
     moves = np.where(linked, MOVE_CHANCE, 1.0)
-    beliefs = evidence * _foreseen(evidence, moves) * _foreseen(evidence[::-1], moves[::-1])[::-1]
+    beliefs = evidence * _predicted(evidence, moves) * _predicted(evidence[::-1], moves[::-1])[::-1]
     normalised: Floats = beliefs / beliefs.sum(axis=1, keepdims=True)
     return normalised
 
 
-def _foreseen(evidence: Floats, moves: Floats) -> Floats:
+def _predicted(evidence: Floats, moves: Floats) -> Floats:
     """Each scan's zone given the scans before it."""
     expected = np.ones_like(evidence)
     for row, move in enumerate(moves):

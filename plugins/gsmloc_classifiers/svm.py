@@ -7,8 +7,8 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
-from gsmloc_classifiers.euclidean import EuclideanClassifier, Positive, spread_of
-from gsmloc_classifiers.machines import Machines, Strategy, binary_problems
+from gsmloc_classifiers.euclidean import EuclideanClassifier, EuclideanState, Positive, spread_of
+from gsmloc_classifiers.machines import Machines, Settings, Strategy, binary_problems
 from gsmloc_classifiers.separability import column_basis, is_separable
 from gsmloc_core import UNLABELLED, Floats, Fold, InputError, Ints, best_setting, validation_folds
 
@@ -24,19 +24,26 @@ WIDTHS = (1, 2, 4, 0.5, 0.25)
 MAX_PAIRED_ZONES = 300
 
 
-class MarginClassifier(EuclideanClassifier):
+class Margins(EuclideanState, frozen=True, tag="svm/1"):
+    machines: Machines
+
+    def scores(self, features: Floats) -> Floats:
+        return self.machines.scores(features)
+
+
+class MarginClassifier(EuclideanClassifier[Margins]):
     """Answers with a bank of machines."""
 
-    machines_: Machines
+    state_type = Margins
 
-    def _survey(self, X: Any, y: Any) -> tuple[Floats, Ints]:
+    def _survey(self, X: Any, y: Any) -> tuple[float, Floats, Ints]:
         surveyed = super()._survey(X, y)
         if len(self.classes_) < 2:
             raise InputError("an SVM cannot learn from one class; survey a second zone")
         return surveyed
 
     def decision_function(self, X: Any) -> Floats:
-        scores = self._in_blocks(X, self.machines_.scores)
+        scores = self._scores(X)
         return scores[:, 1] if len(self.classes_) == 2 else scores
 
 
@@ -52,7 +59,7 @@ class SVM(MarginClassifier):
     """Of a linear machine: free, as in the papers' SVMlight, or a weight, as in liblinear."""
 
     def fit(self, X: Any, y: Any, folds: list[Fold] | None = None) -> Self:
-        features, labels = self._survey(X, y)
+        floor, features, labels = self._survey(X, y)
         if self.strategy == "one-vs-one" and len(self.classes_) > MAX_PAIRED_ZONES:
             raise InputError(
                 f"one-vs-one takes up to {MAX_PAIRED_ZONES} zones, not {len(self.classes_)}; "
@@ -62,11 +69,11 @@ class SVM(MarginClassifier):
             self.kernel == "auto" and _separable(features, labels, self.strategy)
         )
         c = self.c or (PAPER_C if linear else "auto")
-        template = Machines(PAPER_C, None, self.strategy, self.bias == "free" or not linear)
+        template = Settings(PAPER_C, None, self.strategy, self.bias == "free" or not linear)
         width = None if linear else self.width
         checks = validation_folds(labels, folds) if "auto" in (c, width) else []
         chosen = tuned(template, c, width, features, labels, checks)
-        self.machines_ = chosen.fit(features, labels)
+        self.state_ = Margins(floor, chosen.fit(features, labels))
         self.summary_ = [f"SVM: {describe(chosen)}"]
         if self.kernel == "auto":
             verdict = "separates" if linear else "does not separate"
@@ -86,26 +93,26 @@ class SVM(MarginClassifier):
 
 
 def tuned(
-    template: Machines,
+    template: Settings,
     c: Setting,
     width: Setting | None,
     features: Floats,
     labels: Ints,
     checks: list[Fold],
-) -> Machines:
-    """Unfitted machines with the best width, and then the best C for that width."""
+) -> Settings:
+    """The best width, and then the best C for that width."""
     spread = spread_of(features)
     cs = candidates(c, GAUSSIAN_C, 1) if width else candidates(c, LINEAR_C, 1 / spread)
     widths = candidates(width, WIDTHS, spread**0.5) if width else [None]
 
-    def right(machines: Machines, train: Ints, test: Ints) -> float:
+    def right(settings: Settings, train: Ints, test: Ints) -> float:
         train = train[labels[train] != UNLABELLED]
         present, codes = np.unique(labels[train], return_inverse=True)
-        scores = machines.fit(features[train], codes).scores(features[test])
+        scores = settings.fit(features[train], codes).scores(features[test])
         return float(np.sum(present[scores.argmax(axis=1)] == labels[test]))
 
     best = best_setting((replace(template, c=cs[0], width=each) for each in widths), checks, right)
-    chosen: Machines = best_setting((replace(best, c=each) for each in cs), checks, right)
+    chosen: Settings = best_setting((replace(best, c=each) for each in cs), checks, right)
     return chosen
 
 
@@ -115,9 +122,9 @@ def candidates(setting: Setting, grid: tuple[float, ...], unit: float) -> list[f
     return [step * unit for step in (grid if setting == "auto" else grid[:1])]
 
 
-def describe(machines: Machines) -> str:
-    kernel = f"Gaussian of width {machines.width:.3g}" if machines.width else "linear"
-    return f"{kernel}, {machines.strategy}, C = {machines.c:.3g}"
+def describe(settings: Settings) -> str:
+    kernel = f"Gaussian of width {settings.width:.3g}" if settings.width else "linear"
+    return f"{kernel}, {settings.strategy}, C = {settings.c:.3g}"
 
 
 def _separable(features: Floats, labels: Ints, strategy: Strategy) -> bool:

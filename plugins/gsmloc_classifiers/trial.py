@@ -12,7 +12,7 @@ from gsmloc_core import UNLABELLED, Floats, Fold, Ints, unfitted
 
 
 class Trial:
-    """A survey, its folds, and the labels to teach: its own, or those that `spread` fills in."""
+    """A survey, its folds, and the labels to fit: its own, and any pseudo-labels from `spread`."""
 
     def __init__(
         self,
@@ -21,30 +21,30 @@ class Trial:
         folds: list[Fold],
         spread: Callable[[Ints], Ints] = lambda labels: labels,
     ) -> None:
-        self.levels, self.labels, self.lessons = levels, labels, spread(labels)
+        self.levels, self.labels, self.targets = levels, labels, spread(labels)
         self.folds = [fold for fold in folds if (labels[fold[0]] != UNLABELLED).any()]
         self.held = np.concatenate([np.empty(0, np.intp), *(test for _, test in self.folds)])
         self.truth = labels[self.held]
-        self._fold_lessons = []
+        self._fold_targets = []
         nearest = _nearest_labelled(labels)
         for train, test in self.folds:
             shown = np.full_like(labels, UNLABELLED)
             shown[train] = labels[train]
-            lessons = spread(shown)
+            targets = spread(shown)
             # The unlabelled scans around a held-out one are its near copies, and go with it.
-            lessons[np.isin(nearest, test)] = UNLABELLED
-            self._fold_lessons.append(lessons)
+            targets[np.isin(nearest, test)] = UNLABELLED
+            self._fold_targets.append(targets)
 
-    def taught(self, lessons: Ints | None = None) -> tuple[Floats, Ints]:
-        lessons = self.lessons if lessons is None else lessons
-        rows = lessons != UNLABELLED if UNLABELLED in lessons else slice(None)
-        return self.levels[rows], lessons[rows]
+    def examples(self, targets: Ints | None = None) -> tuple[Floats, Ints]:
+        targets = self.targets if targets is None else targets
+        rows = targets != UNLABELLED if UNLABELLED in targets else slice(None)
+        return self.levels[rows], targets[rows]
 
     def answers(self, classifier: Any) -> Floats:
         """Probabilities for the rows in `held`, each from a copy that did not see its fold."""
         parts = [np.empty((0, self.labels.max() + 1))]
-        for (_, test), lessons in zip(self.folds, self._fold_lessons, strict=True):
-            fitted = unfitted(classifier).fit(*self.taught(lessons))
+        for (_, test), targets in zip(self.folds, self._fold_targets, strict=True):
+            fitted = unfitted(classifier).fit(*self.examples(targets))
             parts.append(np.zeros((len(test), self.labels.max() + 1)))
             parts[-1][:, fitted.classes_] = fitted.predict_proba(self.levels[test])
         return np.concatenate(parts)

@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Literal, Self
 import numpy as np
 
 from gsmloc_classifiers.euclidean import Positive
-from gsmloc_classifiers.machines import Machines
-from gsmloc_classifiers.svm import PAPER_C, SVM, MarginClassifier, Setting, describe, tuned
+from gsmloc_classifiers.machines import Machines, Settings
+from gsmloc_classifiers.svm import PAPER_C, SVM, MarginClassifier, Margins, Setting, describe, tuned
 from gsmloc_classifiers.switching import RISE, transduce
 from gsmloc_core import UNLABELLED, Floats, Fold, Ints, thinned, validation_folds
 
@@ -31,12 +31,12 @@ class TSVM(MarginClassifier):
     fallback: bool = True
 
     def fit(self, X: Any, y: Any, folds: list[Fold] | None = None) -> Self:
-        features, labels = self._survey(X, y)
+        floor, features, labels = self._survey(X, y)
         checks = validation_folds(labels, folds)
         known = np.flatnonzero(labels != UNLABELLED)
         free = thinned(labels, np.flatnonzero(labels == UNLABELLED), MOST_UNLABELLED)
         width = self.width if self.kernel == "gaussian" else None
-        template = tuned(Machines(PAPER_C), self.c, width, features, labels, checks)
+        template = tuned(Settings(PAPER_C), self.c, width, features, labels, checks)
         stage, verdict = (CHOICES[0], "") if free.size else (0, "the survey has none")
         if stage and self.fallback and checks:
             by_fold = [self._right(template, features, labels, *fold) for fold in checks]
@@ -45,9 +45,10 @@ class TSVM(MarginClassifier):
             verdict = f"{right[:-1].max()} held-out scans right with them, {right[-1]} without"
         if stage:
             rows = np.union1d(known, free)
-            self.machines_ = self._stages(template, features[rows], labels[rows])[stage]
+            machines = self._stages(template, features[rows], labels[rows])[stage]
         else:
-            self.machines_ = template.fit(features[known], labels[known])
+            machines = template.fit(features[known], labels[known])
+        self.state_ = Margins(floor, machines)
         self.weight_ = self.weight * RISE[stage - 1] if stage else 0.0
         use = f"{len(free):,} at weight {self.weight_:.2g}" if stage else "not used"
         self.summary_ = [
@@ -61,7 +62,7 @@ class TSVM(MarginClassifier):
         return SVM(self.kernel, c=self.c, width=self.width).untuned()
 
     def _right(
-        self, template: Machines, features: Floats, labels: Ints, train: Ints, test: Ints
+        self, template: Settings, features: Floats, labels: Ints, train: Ints, test: Ints
     ) -> Ints:
         """How many held-out scans each stage gets right."""
         present = np.setdiff1d(labels[train], UNLABELLED)
@@ -70,7 +71,7 @@ class TSVM(MarginClassifier):
         answers = np.array([stage.scores(features[test]).argmax(axis=1) for stage in stages])
         return np.asarray((present[answers] == labels[test]).sum(axis=1))
 
-    def _stages(self, template: Machines, features: Floats, labels: Ints) -> list[Machines]:
+    def _stages(self, template: Settings, features: Floats, labels: Ints) -> list[Machines]:
         """The machines before the unlabelled scans count, and at each weight on the way up."""
         expanded, finish = template.expand(features, labels)
         known = labels != UNLABELLED

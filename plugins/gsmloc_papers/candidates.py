@@ -9,6 +9,7 @@ from itertools import product
 from typing import Any
 
 from gsmloc_core import Recipe, Registry, Stage
+from gsmloc_core.plugin.abilities import is_semi_supervised
 
 SUPERVISED, SEMI_SUPERVISED = "supervised", "semi-supervised"
 
@@ -82,7 +83,7 @@ def named_candidates(
         factory = registry.load("classifier", Stage.parse(classifier).name)
         stages = [transform] if Stage.parse_optional(transform) else []
         fingerprint = {transform if stages else "all channels": stages + _filler(factory)}
-        learns_unlabelled = getattr(factory, "semi_supervised", False)
+        learns_unlabelled = is_semi_supervised(factory)
         if hiding_labels or not learns_unlabelled:
             candidates += _grid(SUPERVISED, fingerprint, {title: classifier})
         if learns_unlabelled:

@@ -159,6 +159,4 @@ def _trial(
                 each_scan.append(time.perf_counter() - start)
     except Exception as error:
         return first_line(error)
-    said = (getattr(stage, "summary_", []) for stage in (*fitted.transforms, fitted.classifier))
-    chosen = [line for lines in said for line in ([lines] if isinstance(lines, str) else lines)]
-    return Trial(float(right.mean()), seconds, median(each_scan), chosen)
+    return Trial(float(right.mean()), seconds, median(each_scan), fitted.summary())

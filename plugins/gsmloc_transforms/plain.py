@@ -8,61 +8,55 @@ from typing import Annotated, Any, Self
 import msgspec
 import numpy as np
 
-from gsmloc_core import Floats, InputError, Transform, above_floor, floor_of
+from gsmloc_core import InputError, Pipeline, above_floor, floor_of
+from gsmloc_transforms.base import Selection, Selector
 
 Count = Annotated[int, msgspec.Meta(ge=1)]
 
 
 @dataclass
-class Floor(Transform):
-    """dB above the floor, so that "not heard" is 0 and no longer NaN."""
+class Floor(Selector):
+    """dB above the floor, with 0 for "not heard". It leaves NaN to stages that understand it."""
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        self.floor_ = floor_of(self.levels_for_fit(X))
+    def fit(self, X: Any, y: Any = None, downstream: Pipeline | None = None) -> Self:
+        self.state_ = Selection(floor=floor_of(self.levels_for_fit(X, y)), fill=_fills(downstream))
+        unneeded = 'floor: not needed, since the classifier understands "not heard"'
+        self.summary_ = [] if self.state_.fill else [unneeded]
         return self
-
-    def transform(self, X: Any) -> Floats:
-        return above_floor(self.levels_for_use(X), self.floor_)
 
 
 @dataclass
-class DropConstant(Transform):
+class DropConstant(Selector):
     """Leaves out channels that had one level, or none, in every survey scan."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        levels = self.levels_for_fit(X)
-        self.columns_ = np.flatnonzero(np.ptp(above_floor(levels, floor_of(levels)), axis=0))
-        if not self.columns_.size:
+        levels = self.levels_for_fit(X, y)
+        columns = np.flatnonzero(np.ptp(above_floor(levels, floor_of(levels)), axis=0))
+        if not columns.size:
             raise InputError("every survey scan is the same; check the receiver and survey again")
-        self.summary_ = [f"drop-constant: kept {len(self.columns_)} of {levels.shape[1]} channels"]
+        self.state_ = Selection(columns)
+        self.summary_ = [f"drop-constant: kept {len(columns)} of {levels.shape[1]} channels"]
         return self
-
-    def transform(self, X: Any) -> Floats:
-        return self.levels_for_use(X)[:, self.columns_]
 
 
 @dataclass
-class CurrentTop(Transform):
-    """Imitates a phone's report: a scan's `n` strongest channels in dB above the floor, else 0.
+class CurrentTop(Selector):
+    """Imitates a phone's report: only a scan's `n` strongest channels are heard. Then as `Floor`.
 
     Its columns are the channels that were among the strongest in some survey scan.
     """
 
     n: Count = 7
 
-    def fit(self, X: Any, y: Any = None) -> Self:
-        levels = self.levels_for_fit(X)
-        self.floor_ = floor_of(levels)
-        self.columns_ = np.flatnonzero(self._top(levels).any(axis=0))
-        self.summary_ = [f"current-top: {len(self.columns_)} channels reach the top {self.n}"]
+    def fit(self, X: Any, y: Any = None, downstream: Pipeline | None = None) -> Self:
+        levels = self.levels_for_fit(X, y)
+        floor = floor_of(levels)
+        reported = Selection(floor=floor, top=self.n, fill=True).apply(levels)
+        columns = np.flatnonzero(reported.any(axis=0))
+        self.state_ = Selection(columns, floor, self.n, _fills(downstream))
+        self.summary_ = [f"current-top: {len(columns)} channels reach the top {self.n}"]
         return self
 
-    def transform(self, X: Any) -> Floats:
-        return self._top(self.levels_for_use(X))[:, self.columns_]
 
-    def _top(self, levels: Floats) -> Floats:
-        raised = above_floor(levels, self.floor_)
-        # Levels are often whole dB: among equals, the earlier channel stays.
-        weaker = np.argsort(-raised, axis=1, kind="stable")[:, self.n :]
-        np.put_along_axis(raised, weaker, 0, axis=1)
-        return raised
+def _fills(downstream: Pipeline | None) -> bool:
+    return downstream is None or not downstream.keeps_unheard

@@ -14,7 +14,7 @@ from .floors import Floor, nothing
 
 
 def names(model):
-    return [type(member).__name__ for member in model.members_]
+    return [type(member).__name__ for member in model.state_.members]
 
 
 def quick(**options):
@@ -27,11 +27,11 @@ def quick(**options):
         (
             Floor(zones=2, channels=3, heard=3, noise=2),
             30,
-            ["MixtureClassifier", "KernelClassifier"],
+            ["Mixture", "Regression"],
         ),
-        (Floor(zones=5), 1, ["MixtureClassifier", "KernelClassifier"]),
-        (Floor(zones=4, channels=5000, heard=5000), 20, ["LDA"]),
-        (Floor(zones=1000, channels=100, heard=15), 3, ["MixtureClassifier"]),
+        (Floor(zones=5), 1, ["Mixture", "Regression"]),
+        (Floor(zones=4, channels=5000, heard=5000), 20, ["Discriminant"]),
+        (Floor(zones=1000, channels=100, heard=15), 3, ["Mixture"]),
     ],
     ids=["3 channels", "one scan a zone", "5000 channels", "1000 zones"],
 )

@@ -21,9 +21,10 @@ both = pytest.mark.parametrize(
 def test_the_kernel_uses_scipys_sorensen_distance():
     levels, labels = Floor().scans(20)
     model = KernelClassifier(centres=30).fit(levels, labels)
-    features = model._features(levels)
-    expected = np.exp(-kernel.DECAY * cdist(features, model.centres_.T, "braycurtis"))
-    np.testing.assert_allclose(model._similarities(features), expected, atol=1e-3)
+    basis = model.state_.basis
+    features = basis.features(levels)
+    expected = np.exp(-kernel.DECAY * cdist(features, basis.centres.T, "braycurtis"))
+    np.testing.assert_allclose(basis.similarities(features), expected, atol=1e-3)
 
 
 def test_logistic_regression_finds_the_minimum_that_scipy_finds():
@@ -45,14 +46,14 @@ def test_logistic_regression_finds_the_minimum_that_scipy_finds():
 def test_the_mixture_integrates_out_the_gain_as_a_full_covariance_does():
     floor = Floor(zones=3, channels=8, heard=5, noise=8)
     model = MixtureClassifier().fit(*floor.scans(1))
-    chances = 1 / (1 + np.exp(-model.odds_))
+    chances = 1 / (1 + np.exp(-model.state_.odds))
     for scan in floor.scans(3, gain=5)[0]:
         heard = ~np.isnan(scan)
         normal = multivariate_normal(cov=mixture.SPREAD**2 * np.eye(heard.sum()) + GAIN_SPREAD**2)
-        fits = normal.logpdf(scan[heard] - model.floor_ - model.means_[heard].T)
+        fits = normal.logpdf(scan[heard] - model.state_.floor - model.state_.means[heard].T)
         fits += np.log(np.where(heard[:, None], chances, 1 - chances)).sum(axis=0)
         found = model.predict_proba([scan])[0]
-        np.testing.assert_allclose(found, softmax(model.sharpness_ * fits), atol=1e-5)
+        np.testing.assert_allclose(found, softmax(model.state_.sharpness * fits), atol=1e-5)
 
 
 def test_a_draw_holds_every_zone_first_and_repeats_the_rare_ones():
@@ -97,8 +98,8 @@ def test_masking_a_dead_receiver_is_as_good_as_training_without_it(make):
 def test_devices_that_mask_the_same_channels_share_a_kernel():
     model = KernelClassifier(centres=40).fit(*Floor(channels=6, heard=6).scans(10))
     first, second = (model.refit(np.arange(3), *nothing(3)) for _ in range(2))
-    assert first.weights_ is second.weights_ is not model.weights_
-    assert np.shares_memory(first.centres_, model.centres_)
+    assert first.state_.weights is second.state_.weights is not model.state_.weights
+    assert np.shares_memory(first.state_.basis.centres, model.state_.basis.centres)
 
 
 def test_the_mixture_carries_on_with_new_transmitters_when_the_surveyed_ones_are_gone():
@@ -124,5 +125,5 @@ def test_a_few_scans_from_the_far_ends_of_a_zone_are_not_averaged():
     levels, places = floor.scans(1)
     model = MixtureClassifier().fit(levels, places % 2)
     levels, places = floor.scans(20)
-    assert model.means_.shape[1] > 4
+    assert model.state_.means.shape[1] > 4
     assert model.score(levels, places % 2) > 0.95

@@ -62,7 +62,7 @@ def probabilities(model, walk):
     levels = walk.levels
     for name, changed in {
         "louder": levels + np.linspace(0, 90, len(levels), dtype=np.float32)[:, None],
-        "one channel": np.where(np.eye(*levels.shape), np.float32(-50), np.nan),
+        "one channel": np.where(np.eye(*levels.shape), np.float32(model.spectra.ceiling), np.nan),
     }.items():
         found[name] = model.probabilities(ScanTable.of(walk.channels, changed))
     if model.can_refit:

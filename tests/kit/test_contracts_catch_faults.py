@@ -2,13 +2,14 @@
 
 import itertools
 import time
+from unittest import SkipTest
 
 import numpy as np
 import pytest
 
 import gsmloc_core as core
 from gsmloc_core import testing
-from gsmloc_core.testing.toy import NearestMean
+from gsmloc_core.testing.toy import NearestMean, RefittingMean
 
 
 def scanner(make, **members):
@@ -44,6 +45,55 @@ class Unseeded(NearestMean):
 class Unnormalised(NearestMean):
     def predict_proba(self, X):
         return 2 * super().predict_proba(X)
+
+
+class Misspelt(NearestMean):
+    def fit(self, X, y, group):
+        return super().fit(X, y)
+
+
+class Counting(RefittingMean):
+    def refit(self, columns, X, y):
+        self.refits_ = getattr(self, "refits_", 0) + 1
+        return super().refit(columns, X, y)
+
+
+class FromTheSurvey(RefittingMean):
+    """Takes `columns` for the survey's, even after a refit."""
+
+    def fit(self, X, y):
+        self.surveyed_ = super().fit(X, y).means_
+        return self
+
+    def refit(self, columns, X, y):
+        refitted = super().refit(columns, X, y)
+        refitted.means_ = np.where(columns >= 0, self.surveyed_[:, columns], np.nan)
+        return refitted
+
+
+class Suspicious(NearestMean):
+    def is_familiar(self, X):
+        return np.zeros(len(X), dtype=bool)
+
+
+class OneColumn(NearestMean):
+    held_out_ = np.ones((180, 1))
+
+
+class SmallOnly(NearestMean):
+    """Stores a large model wrongly."""
+
+    def fit(self, X, y):
+        super().fit(X, y).large_ = len(X) > 1000
+        return self
+
+    def to_state(self):
+        return vars(self) | {"spread_": self.spread_ * (2 if self.large_ else 1)}
+
+    @classmethod
+    def from_state(cls, state):
+        vars(stage := cls()).update(state)
+        return stage
 
 
 class Forgetful(core.Tracker):
@@ -87,6 +137,12 @@ class Meddler(core.Adapter, core.Watcher):
         ("transform", InPlace, "leaves_its_input_alone"),
         ("classifier", Unseeded, "deterministic"),
         ("classifier", Unnormalised, "a_probability_for_each_class"),
+        ("classifier", Misspelt, "asks_only_for"),
+        ("classifier", Counting, "refit_if_present"),
+        ("classifier", FromTheSurvey, "refit_if_present"),
+        ("classifier", Suspicious, "is_familiar"),
+        ("classifier", OneColumn, "held_out"),
+        ("classifier", SmallOnly, "real_size"),
         ("tracker", Forgetful, "devices_do_not_affect"),
         ("adapter", Meddler, "shared_model_alone"),
     ],
@@ -100,3 +156,10 @@ def test_fault(kind, plugin, rule):
     [method] = [each for each in contract.rules() if rule in each]
     with pytest.raises(AssertionError):
         getattr(suite, method)()
+
+
+@pytest.mark.parametrize("rule", [r for r in testing.ClassifierContract.rules() if "_if_" in r])
+def test_a_missing_ability_is_a_visible_skip(rule):
+    suite = type("Suite", (testing.ClassifierContract,), {"name": "toy-fixed"})()
+    with pytest.raises(SkipTest, match="toy-fixed has no"):
+        getattr(suite, rule)()

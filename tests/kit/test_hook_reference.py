@@ -1,10 +1,12 @@
-"""docs/hooks.md covers every hook and contract, and its examples work."""
+"""The reference covers every hook and contract, and its examples work."""
 
 import inspect
 import re
 import sys
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
+from unittest import SkipTest
 
 import pytest
 import typer
@@ -12,13 +14,15 @@ from typer.testing import CliRunner
 
 import gsmloc_core as core
 from gsmloc_core import testing
-from gsmloc_core.model import pipeline
+from gsmloc_core.model.pipeline import FitContext
 from gsmloc_core.plugin import hookspecs
 
-PAGE = (Path(__file__).parents[2] / "docs" / "hooks.md").read_text("utf-8")
+PAGES = [Path(__file__).parents[2] / "docs" / f"{n}.md" for n in ("hooks", "estimators", "sinks")]
+PAGE = "\n".join(page.read_text("utf-8") for page in PAGES if page.exists())
 EXAMPLES = {
     re.search(r"def (register_\w+)\(", code.partition("@hookimpl")[2])[1]: code
     for code in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
+    if "@hookimpl" in code
 }
 
 
@@ -50,9 +54,8 @@ def test_every_member_of_a_contract_is_there(contract):
 
 
 def test_all_that_fit_may_ask_for_is_there():
-    offered = re.findall(r'"(\w+)": lambda', inspect.getsource(pipeline))
-    assert len(offered) > 5
-    assert [name for name in offered if f"| `{name}` |" not in PAGE] == []
+    assert len(FitContext.names()) > 5
+    assert [name for name in FitContext.names() if f"| `{name}` |" not in PAGE] == []
 
 
 @pytest.mark.parametrize(
@@ -71,7 +74,8 @@ def test_an_example_keeps_its_contract(example, tmp_path, monkeypatch, contract,
     settings = {"name": name, "plugins": example(f"register_{contract.kind}s")}
     suite = type("Suite", (contract,), settings)()
     for rule in contract.rules():
-        getattr(suite, rule)()
+        with suppress(SkipTest):  # an ability that the example lacks
+            getattr(suite, rule)()
 
 
 def test_the_example_preset_trains(example):

@@ -89,9 +89,9 @@ def test_ho_kashyap_agrees_with_a_linear_programme(seed, count, channels, gap):
 
 
 def test_ho_kashyap_chooses_the_kernel(blobs):
-    assert SVM("auto").fit(*blobs(noise=1)).machines_.width is None
+    assert SVM("auto").fit(*blobs(noise=1)).state_.machines.width is None
     curved = SVM("auto").fit(*rings())
-    assert curved.machines_.width
+    assert curved.state_.machines.width
     assert curved.score(*rings(200)) == 1
 
 
@@ -119,9 +119,9 @@ def test_knn_votes_as_scikit_learn_does(blobs, k):
 
 def test_knn_takes_more_neighbours_when_labels_are_noisy(blobs):
     levels, labels = blobs(300, noise=2)
-    assert KNN().fit(levels, labels).k_ == 1
+    assert KNN().fit(levels, labels).state_.k == 1
     labels[::5] = (labels[::5] + 1) % 3
-    assert KNN().fit(levels, labels).k_ >= 3
+    assert KNN().fit(levels, labels).state_.k >= 3
 
 
 @pytest.mark.parametrize("classifier", [SVM("auto", c="auto"), SVM("gaussian"), KNN(), KNN(50)])

@@ -20,7 +20,7 @@ LEVELS = np.array(
 
 
 def test_drop_constant_counts_not_heard_as_a_change():
-    assert DropConstant().fit(LEVELS).columns_.tolist() == [0, 1, 2, 4]
+    assert DropConstant().fit(LEVELS).state_.columns.tolist() == [0, 1, 2, 4]
     with pytest.raises(InputError, match="every survey scan is the same"):
         DropConstant().fit(LEVELS[[0, 0]])
 
@@ -54,14 +54,14 @@ def test_validation_keeps_channels_until_they_stop_helping(blobs):
     levels[:, :4] = random.normal(-50, 1, (len(labels), 4))
     levels[:, 8:] = random.normal(-120, 1, (len(labels), 24))
     (strongest,) = Pipeline([Strongest()], KNN(1)).fit(levels, labels).transforms
-    assert sorted(strongest.columns_) == list(range(8))
+    assert sorted(strongest.state_.columns) == list(range(8))
 
 
 def test_validation_looks_past_components_that_are_only_noise(blobs):
     levels, labels = blobs(channels=20, noise=1)
     levels[:, :4] = np.random.default_rng(0).normal(-80, 60, (len(labels), 4))
     pipeline = Pipeline([PCA()], SVM(c=1)).fit(levels, labels)
-    assert pipeline.transforms[0].axes_.shape == (20, 7)
+    assert pipeline.transforms[0].state_.axes.shape == (20, 7)
 
 
 def test_choosing_n_needs_a_classifier(blobs):
