@@ -1,4 +1,8 @@
-"""Multinomial logistic regression in numpy, since a refit during tracking may not import scipy."""
+"""Multinomial logistic regression in numpy.
+
+SciPy's L-BFGS solves it as quickly, but importing that takes four times as long as a whole refit,
+which happens during tracking.
+"""
 
 from __future__ import annotations
 
