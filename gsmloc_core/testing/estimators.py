@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Sequence
 from typing import Any, ClassVar
 from unittest import SkipTest
 
@@ -77,7 +76,7 @@ class _StageContract(Contract):
         walk, before = toy_walk(), stored(self.model)
         labels = np.array([self.model.zones.index(zone) for zone in walk.zones])
 
-        def refitted(model: Model, channels: Sequence[str], rows: slice) -> Model:
+        def refitted(model: Model, channels: tuple[str, ...], rows: slice) -> Model:
             model = model.refit(channels, walk.aligned(channels)[rows], labels[rows])
             self.assert_finds_rooms(model)
             return model
