@@ -9,7 +9,7 @@ from typing import NamedTuple
 from gsmloc_core import ScannerError, ScannerTimeoutError
 from gsmloc_modem.errors import CommandError
 from gsmloc_modem.link import Link, Port
-from gsmloc_modem.reply import Reply
+from gsmloc_modem.reply import Reply, printable
 
 QUICK = 5.0
 """Seconds for a command that needs no radio, and for any command's echo."""
@@ -48,6 +48,14 @@ class Modem:
         if reply.error is not None:
             raise CommandError(command, reply.error)
         return reply.lines
+
+    def wait_for(self, text: str, timeout: float) -> str:
+        """The next line with this text, for a result that follows its command's OK."""
+        deadline = time.monotonic() + timeout
+        while (line := self._link.next_line(deadline)) is not None:
+            if text in line:
+                return printable(line)
+        raise ScannerTimeoutError(f"{self._link.name} sent no {text.rstrip(':')} in {timeout:g} s")
 
     def setting(self, name: str) -> str | None:
         """The value of a numeric setting such as `#BND`; None if this firmware lacks it."""

@@ -19,7 +19,13 @@ MAKERS = {
     0x1E0E: "SIMCom",
     0x1546: "u-blox",
     0x1E2D: "Cinterion",
+    0x1269: "Cinterion",
+    0x0681: "Siemens",
+    0x1199: "Sierra Wireless",
 }
+_QUALCOMM = 0x05C6
+# Phones have Qualcomm's vendor id too. Other makers than u-blox use 908b.
+_QUALCOMM_MODEMS = {0x90B2: "u-blox", 0x908B: "u-blox or other", 0x9090: "Quectel"}
 
 # As in ModemManager's udev rules. On any other product, each interface is asked in turn.
 _AT_INTERFACES = {
@@ -34,6 +40,7 @@ _AT_INTERFACES = {
         (0x1546, 0, (0x1102,)),
         (0x1E2D, 0, (0x005B, 0x0069)),
         (0x1E2D, 2, (0x0061,)),
+        (0x1199, 3, (0x9071,)),
     ]
     for product in products
 }
@@ -45,6 +52,14 @@ class UsbModem:
     device: UsbDevice
     serial_ports: list[ListPortInfo] = field(default_factory=list)
     """Empty where the system has no serial driver for it."""
+
+    @property
+    def maker(self) -> str | None:
+        """None unless the ids are those of a modem."""
+        vendor, product = self.device.vendor, self.device.product
+        if vendor == _UBLOX and product in _UBLOX_GNSS:
+            return None
+        return _QUALCOMM_MODEMS.get(product) if vendor == _QUALCOMM else MAKERS.get(vendor)
 
     @property
     def port_names(self) -> list[str]:
@@ -75,8 +90,10 @@ def find_modem(ids: str = "") -> UsbModem:
     """The one attached modem, or the one with these ids, whoever made it."""
     if ids and not re.fullmatch(r"[0-9a-f]{4}:[0-9a-f]{4}", ids):
         raise InputError(f"{ids!r} is not a USB id; type it as in modem:usb:1bc7:1201")
-    modems = _modems({int(ids[:4], 16)} if ids else MAKERS)
-    modems = [modem for modem in modems if ids in ("", modem.device.ids)]
+    if ids:
+        modems = [modem for modem in _attached({int(ids[:4], 16)}) if modem.device.ids == ids]
+    else:
+        modems = _known_modems()
     if not modems:
         raise LinkError(
             f"no USB modem {ids}".rstrip() + " was found; plug it in or, if it is behind a "
@@ -89,7 +106,7 @@ def find_modem(ids: str = "") -> UsbModem:
 
 def list_devices() -> Iterator[Device]:
     """USB modems, then the serial ports that may lead to one. Nothing is opened."""
-    modems = _modems(MAKERS)
+    modems = _known_modems()
     for modem in modems:
         ids, names = modem.device.ids, modem.port_names
         if sum(other.device.ids == ids for other in modems) == 1:
@@ -97,7 +114,7 @@ def list_devices() -> Iterator[Device]:
         else:
             source = f"modem:{names[0]}" if names else ""
         note = f"on {' or '.join(names)}" if names else "no serial driver, so read directly"
-        title = f"{MAKERS[modem.device.vendor]} modem {ids}"
+        title = f"{modem.maker} modem {ids}"
         yield Device(title, source, note if source else "unplug the other one of this model")
     taken = {port.device for modem in modems for port in modem.serial_ports}
     for port in sorted(list_ports.comports()):
@@ -107,7 +124,11 @@ def list_devices() -> Iterator[Device]:
             yield Device(title, f"modem:{port.device}", "if a modem is wired to it")
 
 
-def _modems(vendors: Container[int]) -> list[UsbModem]:
+def _known_modems() -> list[UsbModem]:
+    return [modem for modem in _attached({*MAKERS, _QUALCOMM}) if modem.maker]
+
+
+def _attached(vendors: Container[int]) -> list[UsbModem]:
     by_socket: dict[tuple[UsbDevice, str], UsbModem] = {}
     for port in sorted(list_ports.comports()):
         if port.vid is not None and port.pid is not None and port.vid in vendors:
@@ -116,11 +137,7 @@ def _modems(vendors: Container[int]) -> list[UsbModem]:
             by_socket.setdefault(key, UsbModem(device)).serial_ports.append(port)
     driven = [modem.device for modem in by_socket.values()]
     driverless = [UsbModem(device) for device in usb_devices(vendors) if device not in driven]
-    return [
-        modem
-        for modem in [*by_socket.values(), *driverless]
-        if not (modem.device.vendor == _UBLOX and modem.device.product in _UBLOX_GNSS)
-    ]
+    return [*by_socket.values(), *driverless]
 
 
 def _interface_of(port: ListPortInfo) -> int | None:

@@ -1,5 +1,7 @@
 """The ways in which talking to a modem fails."""
 
+from enum import IntEnum
+
 from gsmloc_core import ScannerError
 
 _CME_WORDS = {
@@ -27,6 +29,26 @@ class GarbledReplyError(ScannerError):
     """A reply is cut short or is not an answer to the command."""
 
 
+class NoChannelsError(ScannerError):
+    """A reply has levels, but does not say of which channels. The message names a better one."""
+
+
+class Cause(IntEnum):
+    """Why a dialect gave no scan. Where several gave none, the highest says most to the user."""
+
+    REFUSAL = 1
+    SILENCE = 2
+    NOT_UNDERSTOOD = 3
+
+
+class UnfitDialectError(ScannerError):
+    """A dialect gives no scan from this modem. Another may."""
+
+    def __init__(self, message: str, cause: Cause) -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
 class CommandError(ScannerError):
     """The modem answered with an error. `reason` is "" after a bare ERROR."""
 
@@ -38,6 +60,10 @@ class CommandError(ScannerError):
     def unsupported(self) -> bool:
         """Whether the firmware may simply lack the command."""
         return not self.reason or any(w in self.reason.lower() for w in ("supported", "unknown"))
+
+    @property
+    def about_sim(self) -> bool:
+        return "sim" in self.reason.lower()
 
     @property
     def nothing_on_air(self) -> bool:

@@ -3,10 +3,11 @@
 import re
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from typing import Protocol
+from typing import BinaryIO, Protocol
 
+from gsmloc_core import InputError
 from gsmloc_modem.errors import LinkError
 
 POLL = 0.01
@@ -22,6 +23,28 @@ class Port(Protocol):
     def read(self) -> bytes: ...
     def write(self, data: bytes) -> None: ...
     def close(self) -> None: ...
+
+
+class LoggedPort:
+    """Copies all that a modem sends to a file, as a terminal program would."""
+
+    def __init__(self, opener: Callable[[], Port], file: BinaryIO) -> None:
+        self._port, self._file = opener(), file
+        self.name = self._port.name
+
+    def read(self) -> bytes:
+        data = self._port.read()
+        try:
+            self._file.write(data)
+        except OSError as error:
+            raise InputError(f"cannot write the modem's log ({error.strerror})") from error
+        return data
+
+    def write(self, data: bytes) -> None:
+        self._port.write(data)
+
+    def close(self) -> None:
+        self._port.close()
 
 
 class Link:

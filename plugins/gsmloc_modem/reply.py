@@ -19,6 +19,10 @@ _UNSOLICITED = re.compile(
 )
 
 
+def printable(line: str) -> str:
+    return _UNPRINTABLE.sub(NOISE, line)
+
+
 class Reply:
     """The lines so far, without echo or unsolicited lines. Blank ones stay: they end records."""
 
@@ -35,7 +39,7 @@ class Reply:
         self._size += len(raw) + 1
         if self._size > MAX_REPLY:
             raise GarbledReplyError(f"a reply is past the limit of {MAX_REPLY:,} characters")
-        line = _UNPRINTABLE.sub(NOISE, raw)
+        line = printable(raw)
         bare = line.strip(NOISE + " ")
         if bare == "OK":
             self.finished = True

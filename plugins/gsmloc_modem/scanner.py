@@ -7,15 +7,16 @@ import os
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import nullcontext
 from functools import partial
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, BinaryIO
 
 from msgspec import Meta
 
 from gsmloc_core import Device, InputError, PluginError, Registry, Scan, Scanner, ScannerError, fold
 from gsmloc_modem.dialect import Bands, Dialect, Tuning
-from gsmloc_modem.link import Port
+from gsmloc_modem.link import LoggedPort, Port
 from gsmloc_modem.session import Session
 from gsmloc_modem.transcript import is_transcript, read_transcript
 
@@ -41,6 +42,7 @@ class ModemScanner(Scanner):
         pause: Seconds | None = None,
         timeout: Annotated[float, Meta(gt=0)] | None = None,
         reconnect: Seconds = 120,
+        log: str = "",
     ) -> None:
         super().__init__(target.strip() or "usb")
         self.live = not os.path.isfile(self.target)
@@ -48,17 +50,24 @@ class ModemScanner(Scanner):
         self._baud = baud
         self._tuning = Tuning(bands, _spans(channels), pause, timeout)
         self._reconnect = reconnect
+        if log and not self.live:
+            raise InputError(f"{self.target} is a log already; drop the option log")
+        self._log_path = log
+        self._log_file: BinaryIO | None = None
         self._session: Session | None = None
 
     def open(self) -> None:
+        if self._log_path:
+            self._log_file = _new_file(self._log_path)
         if self.live:
             self._session = Session(self._openers, self._dialects(), self._tuning, self._reconnect)
             self._session.open()
 
     def close(self) -> None:
         session, self._session = self._session, None
-        if session:
-            session.close()
+        with self._log_file or nullcontext():
+            if session:
+                session.close()
 
     def scans(self) -> Iterator[Scan]:
         if self.live:
@@ -98,8 +107,11 @@ class ModemScanner(Scanner):
 
         kind, _, ids = fold(self.target).partition(":")
         if kind == "usb":
-            return find_modem(ids).openers(self._baud)
-        return [partial(SerialPort, self.target, self._baud)]
+            openers = find_modem(ids).openers(self._baud)
+        else:
+            openers = [partial(SerialPort, self.target, self._baud)]
+        file = self._log_file
+        return [partial(LoggedPort, opener, file) for opener in openers] if file else openers
 
     def _dialects(self) -> dict[str, type[Dialect]]:
         """The named one, or all: other plugins' first, so that they can refine a built-in."""
@@ -113,6 +125,13 @@ class ModemScanner(Scanner):
             if not (isinstance(dialect, type) and issubclass(dialect, Dialect)):
                 raise PluginError(f"dialect {name!r} is not a subclass of Dialect; make it one")
         return dialects
+
+
+def _new_file(path: str) -> BinaryIO:
+    try:
+        return open(path, "xb", buffering=0)
+    except OSError as error:
+        raise InputError(f"cannot create {path} ({error.strerror}); give log a new path") from None
 
 
 def _spans(text: str) -> tuple[range, ...]:

@@ -11,14 +11,21 @@ from gsmloc_core import InputError, ScannerError, ScannerTimeoutError
 from gsmloc_modem import at
 from gsmloc_modem.carriers import ChannelNames
 from gsmloc_modem.dialect import Dialect, Tuning
-from gsmloc_modem.errors import CommandError, GarbledReplyError, LinkError
+from gsmloc_modem.errors import (
+    Cause,
+    CommandError,
+    GarbledReplyError,
+    LinkError,
+    NoChannelsError,
+    UnfitDialectError,
+)
 from gsmloc_modem.link import Port
 from gsmloc_modem.reply import NOISE
 
 ATTEMPTS = 5
 """Bad scans in a row before giving up."""
 REFUSALS = 2
-"""Refusals before a dialect that has never worked makes way for the next."""
+"""Refusals, or replies that are not understood, before an untried dialect is given up."""
 SETTLE = 2.0
 """Seconds of rest after a bad scan."""
 FIRST_BACK_OFF, LONGEST_BACK_OFF = 0.25, 5.0
@@ -44,6 +51,7 @@ class Session:
         self._modem = at.Modem()
         self._identity = ""
         self._candidates: list[Dialect] = []
+        self._unfit: list[UnfitDialectError] = []
         self._names = ChannelNames()
         self._proven = False
 
@@ -57,48 +65,73 @@ class Session:
 
     def measure(self) -> dict[str, float]:
         """The next complete scan. Once a modem has heard something, it may sit in a dead spot."""
-        failures = empty = 0
         while True:
             dialect = self._candidates[0]
             try:
+                levels = self._scan(dialect)
+            except UnfitDialectError as error:
+                self._next_dialect(error)
+            else:
+                self._proven = True
+                return levels
+
+    def _scan(self, dialect: Dialect) -> dict[str, float]:
+        failures = empty = 0
+        while True:
+            try:
                 if levels := self._levels(dialect):
-                    self._proven = True
                     return levels
                 failures, empty = 0, empty + 1
-                if empty == ATTEMPTS:
-                    self._hears_nothing(dialect)
+                self._no_levels(dialect, empty)
             except (CommandError, GarbledReplyError, LinkError, ScannerTimeoutError) as error:
                 failures += 1
-                if not self._proven and failures >= REFUSALS and self._next_dialect(error):
-                    failures = 0
-                elif failures == ATTEMPTS:
-                    raise ScannerError(
-                        f"{error}, {ATTEMPTS} times running; {_remedy(error)}"
-                    ) from error
-                else:
-                    self._recover(error)
+                self._failed(error, failures)
+                self._recover(error)
             dialect.rest(SETTLE)
 
     def _levels(self, dialect: Dialect) -> dict[str, float]:
         try:
             return self._names.levels(dialect.measure(self._modem))
+        except NoChannelsError as error:
+            raise UnfitDialectError(str(error), Cause.NOT_UNDERSTOOD) from error
         except CommandError as error:
             if error.nothing_on_air:
                 return {}
             raise
 
-    def _hears_nothing(self, dialect: Dialect) -> None:
-        if not self._proven:
-            raise ScannerError(f"the modem hears nothing; {dialect.advice}")
-        log.warning("the modem hears nothing here; still listening")
+    def _no_levels(self, dialect: Dialect, times: int) -> None:
+        if line := dialect.unknown_line(dialect.last_reply):
+            problem = (
+                f"the modem's reply to {' and '.join(dialect.commands)} is not understood "
+                f"({line[:100]}); if it is on 3G, set it to 2G, LTE or 5G; otherwise save a log "
+                "for a bug report with the option log=modem.log"
+            )
+            if not self._proven and times >= REFUSALS:
+                raise UnfitDialectError(problem, Cause.NOT_UNDERSTOOD)
+            if times == ATTEMPTS:
+                log.warning("%s; still listening", problem)
+        elif times == ATTEMPTS:
+            if not self._proven:
+                raise UnfitDialectError(f"the modem hears nothing; {dialect.advice}", Cause.SILENCE)
+            log.warning("the modem hears nothing here; still listening")
 
-    def _next_dialect(self, error: ScannerError) -> bool:
-        if not (isinstance(error, CommandError) and error.unsupported and self._candidates[1:]):
-            return False
-        del self._candidates[0]
-        log.info("%s; trying %s", error, " and ".join(self._candidates[0].commands))
+    def _failed(self, error: ScannerError, times: int) -> None:
+        problem = f"{error}, {times} times running; {_remedy(error)}"
+        if isinstance(error, CommandError) and not (self._proven or error.about_sim):
+            has_other = bool(self._candidates[1:] or self._unfit)
+            if times == ATTEMPTS or (times >= REFUSALS and error.unsupported and has_other):
+                raise UnfitDialectError(problem, Cause.REFUSAL) from error
+        if times == ATTEMPTS:
+            raise ScannerError(problem) from error
+
+    def _next_dialect(self, error: UnfitDialectError) -> None:
+        self._unfit.append(error)
+        conclusive = error.cause == Cause.SILENCE and self._candidates[0].searches_band
+        if self._proven or conclusive or not self._candidates[1:]:
+            raise max(self._unfit, key=lambda each: each.cause)
+        failed = " and ".join(self._candidates.pop(0).commands)
+        log.info("%s gives no scan; trying %s", failed, " and ".join(self._candidates[0].commands))
         self._prepare()
-        return True
 
     def _recover(self, error: ScannerError) -> None:
         if isinstance(error, CommandError | GarbledReplyError):
@@ -196,6 +229,6 @@ def _remedy(error: ScannerError) -> str:
         return "raise the option timeout, or restart the modem"
     if not isinstance(error, CommandError):
         return "check the cable, the power supply and that no other program uses the port"
-    if "sim" in error.reason.lower():
+    if error.about_sim:
         return "insert a working SIM that asks for no PIN"
     return "end any call or data session, and check that this model has the command"

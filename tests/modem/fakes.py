@@ -40,6 +40,13 @@ def take(source, count, **options):
         return [dict(scan.levels) for scan in islice(scanner, count)]
 
 
+def wait_until(condition):
+    deadline = time.monotonic() + 30
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(0.005)
+
+
 class Scripted:
     """Answers each command with its text, or with a list's texts in turn, the last for ever.
 
@@ -101,11 +108,12 @@ class UsbGadget:
         self.claimed, self.written_to = set(), set()
         self.dtr = self.opened = False
         self.open_error = self.claim_error = None
-        self.gone_until = 0.0
+        self.absences = 0
+        """How many more listings of the bus it is missing from."""
 
     @property
     def present(self):
-        return time.monotonic() >= self.gone_until
+        return not self.absences
 
 
 class UsbBackend(usb.backend.IBackend):
@@ -115,7 +123,10 @@ class UsbBackend(usb.backend.IBackend):
         self.gadgets = gadgets
 
     def enumerate_devices(self):
-        return [gadget for gadget in self.gadgets if gadget.present]
+        present = [gadget for gadget in self.gadgets if gadget.present]
+        for gadget in self.gadgets:
+            gadget.absences = max(gadget.absences - 1, 0)
+        return present
 
     def get_device_descriptor(self, dev):
         return Descriptor(
@@ -175,7 +186,7 @@ class UsbBackend(usb.backend.IBackend):
     def bulk_read(self, dev, ep, intf, buff, timeout):
         _fail_with(None if dev.present else errno.ENODEV)
         if intf != dev.data or not dev.pending:
-            time.sleep(timeout / 1000)
+            time.sleep(timeout / 1000)  # libusb blocks for this long
             raise usb.core.USBTimeoutError("timed out", errno=errno.ETIMEDOUT)
         packet, dev.pending = dev.pending[: len(buff)], dev.pending[len(buff) :]
         buff[: len(packet)] = array("B", packet)

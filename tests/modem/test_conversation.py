@@ -23,7 +23,18 @@ from gsmloc_modem import at, session
 from gsmloc_modem.dialect import Carrier, Dialect, fields, integers
 from gsmloc_modem.emulator.faults import SURVIVABLE
 from gsmloc_modem.emulator.firmware import Firmware
-from modem.fakes import ERROR, OK, Babbler, Scripted, framed, full_band, survey, take, telit
+from modem.fakes import (
+    ERROR,
+    OK,
+    Babbler,
+    Scripted,
+    framed,
+    full_band,
+    survey,
+    take,
+    telit,
+    wait_until,
+)
 
 ONE = survey("arfcn: 3 rxLev: -80")
 HEARD = [{"gsm900:3": -80}]
@@ -277,7 +288,7 @@ def test_another_modem_on_the_same_port_is_not_taken_for_the_first(plug):
     with open_scanner(emulator.source, bands="850+1800", reconnect=2) as scanner:
         emulator.firmware = other = Scripted("Telit")
         emulator.unplug()
-        time.sleep(0.1)
+        wait_until(lambda: emulator.unpluggings)
         with pytest.raises(ScannerError, match="has replaced Telit GE864-QUAD"):
             list(scanner)
     assert not [command for command in other.heard if "BND" in command]

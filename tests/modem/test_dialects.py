@@ -1,5 +1,7 @@
 """Each trap of each reply format."""
 
+from contextlib import suppress
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -162,6 +164,50 @@ QENG_GSM = '+QENG: "neighbourcell","GSM",'
             "^SMONC: 262,01,00A1,00B2,30,0,41,3,3,000,000,0000,0000,00,0,0,-,-",
             {"gsm900:0": -69},
         ),
+        (
+            "ublox",
+            "MCC:1, DLF:100, PCI:5, RSRP LEV:0\nDLF:100, PCI:6, RSRP LEV:99",
+            {"lte:100:5": -141},
+        ),
+        ("quectel", '+QENG: "neighbourcell","LTE",1650,12,-95,-11,20', {"lte:1650:12": -95}),
+        ("quectel", '+QENG: "neighbourcell","LTE",234,15,-20,12,1650,1,-95,-11,-70,0,1,2,3,4', {}),
+        (
+            "quectel",
+            '+QENG: "servingcell","NOCONN"\n+QENG: "LTE","FDD",001,01,1A,9,1650,3,5,5,1B,-91,-10\n'
+            '+QENG: "NR5G-NSA",001,01,747,-71,13,-11,627264,78,12,1',
+            {"lte:1650:9": -91, "nr:627264:747": -71},
+        ),
+        (
+            "quectel",
+            '+QENG: "servingcell","NOCONN","GSM",310,01,1,2,3,94,0,-60\n'
+            + QENG_GSM
+            + "310,01,1,2,3,600,-71,1,1,0,0",
+            {"gsm900:94": -60, "pcs1900:600": -71},
+        ),
+        ("quectel-2g", '+QENG: 0,3740,0,17,"1A",-95,-11,-85,12,8,"5F4E",0,23,0', {}),
+        ("quectel-nb", '+QENG: 0,3740,,17,"1A",-95,-11,-85,12,8', {"lte:3740:17": -95}),
+        ("simcom-cpsi", "+CPSI: GSM,Online,001-01,0x1,2,600 PCS 1900,-71,0", {"pcs1900:600": -71}),
+        (
+            "simcom-cpsi",
+            "+CPSI: LTE CAT-M1,Online,1-1,0,1,8,B,6300,3,3,-9,-99",
+            {"lte:6300:8": -99},
+        ),
+        ("simcom-cpsi", "+CPSI: LTE,Online,1-1,0,1,8,B,6300,3,3,255,255,255,0", {}),
+        ("simcom-cpsi", "+CPSI: NR5G_NSA,64,NR5G_BAND78,627264,-965,-120", {"nr:627264:64": -96.5}),
+        ("nordic", '%NCELLMEAS: 0,"1","2","3",9,100,5,-3,1,9,100,6,255,1,0', {"lte:100:5": -143}),
+        (
+            "nordic",
+            '%NCELLMEAS: 0,"1","2","3",9,9,100,5,50,1,9,1,1,100,6,40,1,0,'
+            '"4","2","3",65535,0,200,7,30,1,9,0,0',
+            {"lte:100:5": -91, "lte:100:6": -101, "lte:200:7": -111},
+        ),
+        ("nordic", '%NCELLMEAS: 0,"1","2","3",9,9,100,5,50,1,9,1,0', {"lte:100:5": -91}),
+        (
+            "cinterion-smoni",
+            "3G:\n612,29,-70,-80,1,2,3\n4G:\n100,-9,-88.5,1,5,-60",
+            {"lte:100:5": -88.5},
+        ),
+        ("sierra", "WCDMA: EARFCN PCI RSRP\n612 29 -80\nIntraFreq: PCI RSRP\n5 -80.5", {}),
         ("cinterion", "^SMONC: 262,01,00A100B2,30,20,41,3,3,262,01,1,2,3,21,30,1,1", {}),
     ],
 )
@@ -187,6 +233,21 @@ def test_a_channel_keeps_its_name_when_no_cell_is_decoded():
     names = ChannelNames()
     names.levels([Carrier(600, -70, "310")])
     assert names.levels([Carrier(600, -90), Carrier(600, -80)]) == {"pcs1900:600": -80}
+
+
+def test_a_stated_band_outranks_the_country_but_not_the_user():
+    names, stated = ChannelNames(), [Carrier(600, -70, "748", pcs=False)]
+    names.levels([Carrier(130, -70, "748")])
+    assert names.levels(stated) == {"dcs1800:600": -70}
+    assert ChannelNames(pcs=True).levels(stated) == {"pcs1900:600": -70}
+
+
+@pytest.mark.parametrize(
+    "rest", ['2,"1","2","3",9,100,5,50,1,9', '0,"1","2","3",9,100,5,50,1,9,100,6']
+)
+def test_part_of_an_nrf91s_measurement_is_refused(rest):
+    with pytest.raises(GarbledReplyError):
+        parsed("nordic", f"%NCELLMEAS: {rest}")
 
 
 def test_a_saved_log_in_utf_16_with_a_title_and_a_broken_survey(tmp_path, caplog):
@@ -221,6 +282,7 @@ def test_a_file_without_a_scan_is_refused(tmp_path, text):
 WORDS = [
     *["arfcn: ", "earfcn: ", "rxLev: ", "rsrp: ", "phyCellId: ", "bsic: ", "mcc: ", "Arfcn:"],
     *["RXLEV:", '+CENG: 1,"', QENG_GSM, "^SMONC: ", ",", '"', " ", "\n", "-", ".", "\xff", "\xb2"],
+    *["+CPSI: ", "LTE,", "GSM,", "^SMONI: ", "2G", "4G:", "Serving:", "+QENG: ", "%NCELLMEAS: 0,"],
     *["0", "61", "-64", "600", "9" * 5000],
 ]
 
@@ -229,6 +291,9 @@ WORDS = [
 @given(st.lists(st.sampled_from(WORDS), max_size=40).map("".join))
 def test_any_text_gives_only_plausible_levels(text):
     for dialect in DIALECTS:
-        for channel, level in parsed(dialect, survey(text)).items():
+        levels = {}
+        with suppress(GarbledReplyError):
+            levels = parsed(dialect, survey(text))
+        for channel, level in levels.items():
             assert channel in FULL_BAND or channel.startswith(("lte:", "pcs1900:", "gsm850:"))
             assert -160 < level < -10

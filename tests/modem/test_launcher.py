@@ -63,6 +63,7 @@ def test_the_emulator_as_a_program(tmp_path, where):
     ("arguments", "message"),
     [
         (["--fault", "nois"], "did you mean 'noise'"),
+        (["--dialect", "quectl"], "did you mean 'quectel'"),
         (["--zone", "attic"], "no zone 'attic'"),
         (["--link", "x", "--port", "0"], "give one"),
     ],

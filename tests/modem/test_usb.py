@@ -2,7 +2,6 @@
 
 import errno
 import json
-import time
 
 import pytest
 
@@ -49,7 +48,7 @@ def test_it_is_found_again_after_unplugging(attach, caplog):
     attach(UsbBackend(modem := UsbGadget(TELIT, telit(), at=4)))
     with open_scanner(USB) as scanner:
         next(scans := iter(scanner))
-        modem.gone_until = time.monotonic() + 1
+        modem.absences = 3
         assert next(scans).levels == full_band(1)
     assert "reconnected" in caplog.text
 
@@ -110,6 +109,23 @@ def test_the_launcher_lists_the_modem_and_records_from_it(attach, gsmloc, tmp_pa
 def test_the_launcher_lists_serial_ports_without_libusb(attach, gsmloc):
     attach(None, [serial_port("COM5", (0x1A86, 0x7523), "1-4", "USB Serial")])
     assert "modem:COM5" in gsmloc("devices").out
+
+
+@pytest.mark.parametrize(
+    ("ids", "maker"),
+    [
+        ((0x05C6, 0x90B2), "u-blox"),
+        ((0x05C6, 0x908B), "u-blox"),
+        ((0x05C6, 0x9090), "Quectel"),
+        ((0x0681, 0x0034), "Siemens"),
+        ((0x1269, 0x00BB), "Cinterion"),
+        ((0x1199, 0x9071), "Sierra"),
+    ],
+)
+def test_modems_are_told_from_phones_with_the_same_vendor(attach, ids, maker):
+    attach(UsbBackend(UsbGadget((0x05C6, 0x9008)), UsbGadget(ids)))
+    [device] = ModemScanner.devices()
+    assert (device.description.split()[0], device.source) == (maker, "modem:usb")
 
 
 def test_a_malformed_id():

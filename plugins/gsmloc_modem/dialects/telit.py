@@ -21,6 +21,15 @@ _GSM = re.compile(
     r"(?! *(?:mcc|phyCellId):)"  # an LTE or 3G record that lost its first letter
 )
 _LTE = [re.compile(rf"{label}: *{_NUMBER}") for label in ("^earfcn", "phyCellId", "rsrp")]
+# The xE310 series has no `phyCellId`. Without `cellIdentity`, a `cellId` is not the PCI.
+_XE310 = re.compile(
+    rf"earfcn: *{_NUMBER} *rxLev: *{_NUMBER}.*?cell[iI]d: *((?:0x)?[\da-fA-F]{{1,8}}) *tac:"
+    ".*cellIdentity:"
+)
+_HEXADECIMAL = re.compile(
+    r"(?:cell[iI]d|tac|cellIdentity): *(?:0x|\d*[A-F]|\d*[a-f][\da-f]*\b(?!:))|\(Carrier:"
+)
+"""Signs of #CSURVF=1 or 2. The latter also adds counts to the last line."""
 _MCC = re.compile(r"mcc: *(\w{3})")
 
 
@@ -29,7 +38,10 @@ class Survey(Dialect):
     commands = ("AT#CSURV",)
     pause = 2.0  # a survey that follows another at once can come back empty
     takes_channels = True
+    searches_band = True
     opener = STARTED
+    no_cells = f".*({STARTED}|{ENDED}).*"
+    _hexadecimal = False
 
     def prepare(self, modem: Modem) -> None:
         modem.borrow("#CSURVF", "0")
@@ -49,17 +61,30 @@ class Survey(Dialect):
     def measure(self, modem: Modem) -> list[Carrier]:
         spans = [f"={span[0]},{span[-1]}" for span in self.tuning.channels] or [""]
         commands = [self.commands[0] + span for span in spans]
-        return [each for command in commands for each in self.ask(modem, command, last=ENDED)]
+        return [each for command in commands for each in self.ask(modem, command)]
+
+    def exchange(self, modem: Modem, command: str, timeout: float) -> list[str]:
+        return modem.send(command, timeout, last=ENDED)
+
+    def note_command(self, command: str) -> None:
+        if found := re.search(r"#CSURVF *= *(\d)", command, re.IGNORECASE):
+            self._hexadecimal = found[1] != "0"
 
     def parse(self, lines: Sequence[str]) -> Iterator[Carrier]:
         # Records wrap anywhere, even inside a label or a number, and may be glued together.
         text = "".join(line.lstrip(NOISE) for line in survey_body(lines))
+        hexadecimal = self._hexadecimal or (
+            "cellIdentity" in text and _HEXADECIMAL.search("".join(lines))
+        )
         for record in _RECORD.split(text):
             if gsm := _GSM.match(record):
                 mcc = _MCC.search(record)
                 yield Carrier(int(gsm[1]), dbm(int(gsm[2])), mcc[1] if mcc else "")
             elif len(lte := [int(found[1]) for p in _LTE if (found := p.search(record))]) == 3:
                 yield Carrier(lte[0], lte[2], pci=lte[1])
+            elif (cell := _XE310.match(record)) and (hexadecimal or cell[3].isdecimal()):
+                pci = int(cell[3], 16 if hexadecimal else 10)
+                yield Carrier(int(cell[1]), int(cell[2]), pci=pci)
 
 
 class NumericSurvey(Survey):
@@ -81,8 +106,13 @@ class NumericSurvey(Survey):
                 # Of the 3G and LTE layouts, only this one is known to hold a PCI and an RSRP.
                 if len(row) == 11 and (found := integers(row, 0, 8, 6)):
                     yield Carrier(found[0], found[1], pci=found[2])
-            elif "." in row[3] and (found := integers(row, 0, 2)):
+            elif _is_error_rate(row[3]) and (found := integers(row, 0, 2)):
                 yield Carrier(found[0], dbm(found[1]), row[4])
+
+
+def _is_error_rate(field: str) -> bool:
+    """`0.00` or `0`, unlike the country code that a lost comma would move here."""
+    return "." in field or (len(field) == 1 and field.isdecimal())
 
 
 def survey_body(lines: Sequence[str]) -> Sequence[str]:

@@ -1,1 +1,1 @@
-"""A stand-in for a Telit 2G modem, written from its manual and from reports of what goes wrong."""
+"""A stand-in for a modem, written from manuals and from reports of what goes wrong."""

@@ -20,6 +20,9 @@ def emulate(
         str, typer.Argument(help="What the modem hears: the simulator, a recording or any SOURCE.")
     ] = "sim:office?count=none",
     zone: Annotated[str, typer.Option(help="Start in this zone, and stay there.")] = "",
+    dialect: Annotated[
+        str, typer.Option(help="Whose modem to be: a dialect from `gsmloc plugins`.")
+    ] = "telit",
     fault: Annotated[
         list[str] | None,
         typer.Option(help=f"Misbehave: all, or any of {', '.join(FAULTS)}. May be repeated."),
@@ -35,7 +38,7 @@ def emulate(
         float, typer.Option(min=0, max=3600, help="Seconds that a survey takes.")
     ] = 0.3,
 ) -> None:
-    """Stand in for a Telit modem, and print the SOURCE that reaches it.
+    """Stand in for a modem, and print the SOURCE that reaches it.
 
     While it runs, type `go ZONE` to carry it to another zone.
     """
@@ -43,14 +46,14 @@ def emulate(
 
     from gsmloc_modem.emulator.air import Air
     from gsmloc_modem.emulator.console import USAGE, attend
-    from gsmloc_modem.emulator.firmware import Firmware
+    from gsmloc_modem.emulator.firmware import firmware_for
     from gsmloc_modem.emulator.runner import Emulator
     from gsmloc_modem.emulator.wires import PtyWire, SocketWire, Wire
 
     if link and port is not None:
         raise core.InputError("--link and --port exclude each other; give one")
     air = Air(source, zone, launcher.registry())
-    firmware = Firmware(air, fault or (), period)
+    firmware = firmware_for(dialect, air, fault or (), period)
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         wire: Wire
         if port is not None or (sys.platform == "win32" and not link):
@@ -59,6 +62,6 @@ def emulate(
             wire = PtyWire(link or Path(stack.enter_context(TemporaryDirectory()), "modem"))
         emulator = stack.enter_context(Emulator(firmware, wire))
         print(emulator.source, flush=True)
-        log.info("an emulated Telit modem is listening to %s; %s", source, USAGE)
+        log.info("an emulated %s is listening to %s; %s", firmware.name, source, USAGE)
         attend(emulator, air)
         emulator.wait()
