@@ -15,7 +15,7 @@ GUARD = Path(__file__).with_name("guard.py")
 
 
 class Child:
-    """A running program that ends with `close`, or with this process."""
+    """A running program that ends with `close`, or with this process. Its clock is in UTC."""
 
     def __init__(self, command: list[str]) -> None:
         # A file, unlike a second pipe, is sure to hold all that was said before a row was printed.
@@ -29,6 +29,8 @@ class Child:
             stdout=subprocess.PIPE,
             stderr=self._stderr,
             start_new_session=True,
+            # Local time would repeat an hour as summer time ends.
+            env=os.environ | {"TZ": "UTC0"},
         )
         self._pump = threading.Thread(target=self._read_stdout, daemon=True)
         self._pump.start()

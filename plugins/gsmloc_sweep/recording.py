@@ -3,18 +3,33 @@
 from __future__ import annotations
 
 import logging
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal
 
-import gsmloc_core as core
-from gsmloc_core import BANDS, CHANNEL_WIDTH_HZ, InputError, ScanTable
+import numpy as np
+
+from gsmloc_core import BANDS, CHANNEL_WIDTH_HZ, InputError, ScannerError, ScanTable
+from gsmloc_core.tables.local_times import LocalTimeReader
+from gsmloc_sweep import fftw
 from gsmloc_sweep.bands import MHZ, Span, Tuner, out_of_reach
 from gsmloc_sweep.rows import Hop, Sweep, Sweeper
-from gsmloc_sweep.spectrum import ChannelMap, in_decibels, mean_power, parse_values
+from gsmloc_sweep.spectrum import (
+    ChannelMap,
+    in_decibels,
+    linear_to_decibels,
+    mean_power,
+    parse_values,
+    without_dead_hops,
+)
 
 CELLS_AT_ONCE = 1 << 20
+MAX_DEAD_SCANS = 10
+"""In a row, from a live receiver."""
+
+_FINE_DECIBELS = re.compile(r"-\d+\.\d{3}")
 
 log = logging.getLogger("gsmloc")
 
@@ -30,6 +45,7 @@ class Reading:
     tuner: Tuner | None
     timezone: str | None
     date_order: Literal["dmy", "mdy", "ymd"] | None
+    live: bool = False
 
 
 class Recording:
@@ -38,7 +54,10 @@ class Recording:
     def __init__(self, reading: Reading) -> None:
         self.reading = reading
         self._sweeper = Sweeper(reading.where)
-        self._times: core.TimeReader | None = None
+        self._times: LocalTimeReader | None = None
+        self._dead_scans = 0
+        self._first_dead: Sweep | None = None
+        self._any_alive = False
         self._hops: tuple[Hop, ...] = ()
         self._map: ChannelMap
         self._waiting: list[Sweep] = []
@@ -46,7 +65,7 @@ class Recording:
 
     def tables(self, blocks: Iterable[str]) -> Iterator[ScanTable]:
         average, scans = self.reading.average, 0
-        for sweeps in self._sweeper.sweeps(blocks):
+        for sweeps in self._sweeper.sweeps(fftw.as_rows(blocks)):
             for hops, run in groupby(sweeps, lambda sweep: tuple(sorted(sweep.rows))):
                 if hops != self._hops:
                     self._retune(hops)
@@ -57,8 +76,13 @@ class Recording:
                 for start in range(0, ready, step):
                     table = self._table(self._waiting[start : min(start + step, ready)])
                     scans += len(table)
-                    yield table
+                    if len(table):
+                        yield table
+                    if self.reading.live and self._dead_scans >= MAX_DEAD_SCANS:
+                        raise ScannerError(self._measured_nothing())
                 del self._waiting[:ready]
+        if not scans and self._dead_scans:
+            raise InputError(self._measured_nothing())
         if not scans and average > 1:
             raise InputError(f"{self.reading.where} has under {average} sweeps; average fewer")
 
@@ -82,7 +106,8 @@ class Recording:
     def _check_reach(self, hops: tuple[Hop, ...]) -> None:
         """rtl_power prints plausible rows for frequencies that it failed to tune to."""
         bands = self.reading.bands
-        tuner = self.reading.tuner or ("r820t" if hops[0].layout == "rtl_power" else "any")
+        is_rtl_power = hops[0].layout in ("rtl_power", "keenerd")
+        tuner = self.reading.tuner or ("r820t" if is_rtl_power else "any")
         centres = [
             (hop.low + hop.high) / 2
             for hop in hops
@@ -98,13 +123,38 @@ class Recording:
     def _table(self, sweeps: list[Sweep]) -> ScanTable:
         reading = self.reading
         texts = [",".join(map(sweep.rows.__getitem__, self._hops)) for sweep in sweeps]
-        decibels = parse_values(texts, lambda row: self._place(sweeps[row]))
+        values = parse_values(texts, lambda row: self._place(sweeps[row]))
+        decibels = without_dead_hops(linear_to_decibels(values, self._hops), self._hops)
         power = mean_power(self._map.power(decibels), reading.average)
         firsts = sweeps[:: reading.average]
-        zone = reading.timezone or ("UTC" if self._hops[0].layout == "soapy_power" else "local")
-        self._times = self._times or core.TimeReader(reading.date_order, zone)
+        self._times = self._times or self._time_reader(texts[0])
         times = self._times.read([s.stamp for s in firsts], lambda row: self._place(firsts[row]))
-        return ScanTable.of(self._map.channels, in_decibels(power), times)
+        alive = np.count_nonzero(~np.isnan(power), axis=1) > 0
+        self._note_dead(firsts, alive.tolist())
+        return ScanTable.of(self._map.channels, in_decibels(power[alive]), times[alive])
+
+    def _note_dead(self, sweeps: list[Sweep], alive: list[bool]) -> None:
+        for sweep, is_alive in zip(sweeps, alive, strict=True):
+            self._dead_scans = 0 if is_alive else self._dead_scans + 1
+            if not is_alive:
+                self._first_dead = self._first_dead or sweep
+        # If all are dead, the error will say so.
+        self._any_alive = self._any_alive or any(alive)
+        if self._any_alive and self._first_dead:
+            self._sweeper.warn_once(self._first_dead.line, "a sweep that measured nothing")
+
+    def _time_reader(self, values: str) -> LocalTimeReader:
+        # A spreadsheet gives soapy_power's rows the look of keenerd's, but for the finer levels.
+        layout, reading = self._hops[0].layout, self.reading
+        in_utc = layout == "soapy_power" or (layout == "keenerd" and _FINE_DECIBELS.search(values))
+        zone = reading.timezone or ("UTC" if in_utc else None)
+        return LocalTimeReader(reading.where, reading.date_order, zone)
+
+    def _measured_nothing(self) -> str:
+        return (
+            f"{self.reading.where}: the receiver measured nothing, as every level is missing; "
+            "plug it in again, and check its driver and power supply"
+        )
 
     def _place(self, sweep: Sweep) -> str:
         return f"{self.reading.where}, line {sweep.line}"

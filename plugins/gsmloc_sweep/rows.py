@@ -12,7 +12,8 @@ from typing import Literal, NamedTuple
 
 from gsmloc_core import InputError
 
-Layout = Literal["rtl_power", "hackrf_sweep", "soapy_power"]
+Layout = Literal["rtl_power", "keenerd", "hackrf_sweep", "soapy_power"]
+"""Which program wrote a row. `rtl_power` is Osmocom's, and `keenerd` a fork of it."""
 
 HACKRF_ROW_HZ = 5_000_000
 HIGHEST_HZ = 100e9
@@ -21,6 +22,7 @@ MAX_BINS = 4_000_000
 MAX_PREAMBLE = 1_000
 """Lines of other text before the first row."""
 
+_ROUNDED = re.compile(r"\.[0-9]{1,2}\s*$")
 _WHOLE_LAST_VALUE = re.compile(r"\.[0-9]{2},\s*-?[0-9]+\.[0-9]{2}\s*$")
 
 log = logging.getLogger("gsmloc")
@@ -167,8 +169,9 @@ class Sweeper:
         if hops == self._usual:
             self._partial = set()
             return True
-        # A row that lost just its last value passes for another program's.
-        damaged = len({hop.layout for hop in hops}) > 1
+        # A row that lost just its last value passes for another program's, or another hop.
+        layouts, places = {hop.layout for hop in hops}, {hop[:3] for hop in hops}
+        damaged = len(layouts) > 1 or len(places) < len(hops)
         if (damaged or hops < self._usual) and hops != self._partial:
             self._partial = hops
             self.warn_once(sweep.line, "a sweep that lacks some of its rows")
@@ -179,7 +182,7 @@ class Sweeper:
     def _not_a_sweep(self) -> InputError:
         return InputError(
             f"{self.where} has no whole row of `date, time, low, high, step, samples, dB...`; "
-            "record it with rtl_power, hackrf_sweep or soapy_power -F rtl_power"
+            "record it with rtl_power, rtl_power_fftw, hackrf_sweep or soapy_power"
         )
 
 
@@ -202,11 +205,16 @@ def _hop(low_text: str, high_text: str, step_text: str, samples: str, values: in
         return None
     if not (0 <= low < high <= HIGHEST_HZ and high > 1e4 and 0.01 <= step <= 1e9):
         return None
-    extra = values - round((high - low) / step)
-    # Cropping leaves rtl_power up to two more bins than its edges say.
-    if 1 <= extra <= 3 and values > 1:
+    bins = round((high - low) / step)
+    if values == bins and high - low == HACKRF_ROW_HZ and count == 4 * values:
+        return Hop(low, high, step, values, "hackrf_sweep")
+    whole_edges = "." not in low_text + high_text
+    # rtl_power rounds its step to 0.01 Hz, which adds up over many narrow bins.
+    slack = round(bins * 0.005 / step) if whole_edges and _ROUNDED.search(step_text) else 0
+    # Cropping leaves it up to two more bins than its edges say.
+    if 1 - slack <= values - bins <= 3 + slack and values > 1:
         return Hop(low, high, step, values, "rtl_power")
-    if extra:
+    if values != bins:
         return None
-    is_hackrf = high - low == HACKRF_ROW_HZ and count == 4 * values
-    return Hop(low, high, step, values, "hackrf_sweep" if is_hackrf else "soapy_power")
+    is_keenerd = whole_edges and "." not in step_text
+    return Hop(low, high, step, values, "keenerd" if is_keenerd else "soapy_power")

@@ -11,15 +11,32 @@ from msgspec import Meta
 
 import gsmloc_core as core
 from gsmloc_core import Device, InputError, Scan, Scanner, ScanTable, fold, text_blocks
+from gsmloc_sweep import fftw
 from gsmloc_sweep.bands import Tuner, parse_bands
 from gsmloc_sweep.live import Receiver
 from gsmloc_sweep.programs import PROGRAMS, Settings
 from gsmloc_sweep.recording import Reading, Recording
 from gsmloc_sweep.rows import parse_row
 
+# The sticks that librtlsdr opens, by vendor.
+_RTL_SDR_PRODUCTS = {
+    0x0413: (0x6680, 0x6F0F),
+    0x0458: (0x707F,),
+    0x0BDA: (0x2832, 0x2838),
+    0x0CCD: (0xA9, 0xB3, 0xB4, 0xB5, 0xB7, 0xB8, 0xB9, 0xC0, 0xC6, 0xD3, 0xD7, 0xE0),
+    0x1554: (0x5020,),
+    0x15F4: (0x0131, 0x0133),
+    0x185B: (0x0620, 0x0650, 0x0680),
+    0x1B80: (0xD393, 0xD394, 0xD395, 0xD397, 0xD398, 0xD39D, 0xD3A4, 0xD3A8, 0xD3AF, 0xD3B0),
+    0x1D19: (0x1101, 0x1102, 0x1103, 0x1104),
+    0x1F4D: (0xA803, 0xB803, 0xC803, 0xD286, 0xD803),
+}
 USB_RECEIVERS = {
-    (0x0BDA, 0x2832): ("RTL-SDR", "rtl_power"),
-    (0x0BDA, 0x2838): ("RTL-SDR", "rtl_power"),
+    **{
+        (vendor, product): ("RTL-SDR", "rtl_power")
+        for vendor, products in _RTL_SDR_PRODUCTS.items()
+        for product in products
+    },
     (0x1D50, 0x6089): ("HackRF One", "hackrf_sweep?average=50"),
     (0x1D50, 0x604B): ("HackRF Jawbreaker", "hackrf_sweep?average=50"),
     (0x1D50, 0xCC15): ("rad1o", "hackrf_sweep?average=50"),
@@ -59,12 +76,15 @@ class SweepScanner(Scanner):
             settings = Settings(bands, gain, interval, receiver, ppm)
             self._receiver = Receiver(program, settings, tuner)
             tuner = "any"  # The receiver checks it, and knows which it has.
+            timezone, date_order = "UTC", None
         elif gain is not None or interval or receiver or ppm or timeout:
             raise InputError(
                 "gain, interval, receiver, ppm and timeout are for a live receiver; "
                 f"leave them out, or name one of {', '.join(PROGRAMS)} in place of {target!r}"
             )
-        self._reading = Reading(target, bands, width * 1000, average, tuner, timezone, date_order)
+        self._reading = Reading(
+            target, bands, width * 1000, average, tuner, timezone, date_order, live=bool(program)
+        )
 
     def open(self) -> None:
         path = Path(self.target)
@@ -93,7 +113,7 @@ class SweepScanner(Scanner):
             start = next(text_blocks(path, errors="replace"), "")
         except InputError:
             return False
-        return any(parse_row(line) for line in start.split("\n", 50)[:50])
+        return any(fftw.START in line or parse_row(line) for line in start.split("\n", 50)[:50])
 
     @classmethod
     def devices(cls) -> Iterable[Device]:

@@ -23,6 +23,8 @@ COVERED = 0.75
 MAX_CHANNELS = 50_000
 LOUDEST = 300
 """No receiver gives this many dB, either way."""
+TINY_POWER = 0.01
+"""dB can be positive too, but are never mostly between 0 and this."""
 
 _GSM_CHANNELS = {
     band.frequency(arfcn): (name, CHANNEL_WIDTH_HZ)
@@ -105,6 +107,34 @@ def parse_values(sweeps: list[str], where: Callable[[int], str]) -> Floats:
                 "that starts here is not a number; correct or delete its row"
             )
     return numbers.to_numpy().reshape(len(sweeps), -1)
+
+
+def linear_to_decibels(values: Floats, hops: Sequence[Hop]) -> Floats:
+    """Converts the sweeps (rows) that hold linear power, which nothing but the values marks."""
+    finite = np.isfinite(values)
+    suspects = np.flatnonzero(finite.any(axis=1) & ~(finite & (values < 0)).any(axis=1))
+    values = values.copy() if suspects.size else values
+    for row in suspects:
+        numbers = values[row, finite[row]]
+        # keenerd's rtl_power gives dB to the hundredth, and powers that need not be tiny.
+        finer = hops[0].layout == "keenerd" and (numbers != numbers.round(2)).any()
+        if finer or np.median(numbers) < TINY_POWER:
+            with np.errstate(divide="ignore", invalid="ignore"):
+                values[row] = 10 * np.log10(values[row])
+    return values
+
+
+def without_dead_hops(decibels: Floats, hops: Sequence[Hop]) -> Floats:
+    """A hop that measured nothing can still have a number in its first bin; make that a gap."""
+    measured = np.abs(decibels) < LOUDEST
+    if measured.all():
+        return decibels
+    sizes = np.array([hop.values for hop in hops])
+    firsts = np.cumsum(sizes) - sizes
+    alone = (np.add.reduceat(measured, firsts, axis=1, dtype=np.intp) == 1) & (sizes > 4)
+    decibels = decibels.copy()
+    decibels[:, firsts] = np.where(alone, np.nan, decibels[:, firsts])
+    return decibels
 
 
 def mean_power(power: Floats, size: int) -> Floats:

@@ -30,6 +30,10 @@ def seconds_of_day(text: str) -> float | None:
     return hours * 3600 + minutes * 60 + seconds + float(f"0.{found[4] or 0}")
 
 
+def clock_time(seconds: float) -> dt.time:
+    return (dt.datetime.min + dt.timedelta(seconds=seconds)).time()
+
+
 def date_in_name(name: str) -> dt.date | None:
     """From a file name such as `walk_2026-01-10.txt` or `20260110_1.fmt`."""
     try:
@@ -55,7 +59,7 @@ class Calendar:
                 )
             return f"{date} {time}".strip() if time else ""
         if date:
-            return f"{date} {(dt.datetime.min + dt.timedelta(seconds=seconds)).time()}"
+            return f"{date} {clock_time(seconds)}"
         if self._latest is None:
             self._latest = dt.datetime.combine(self._first_day(seconds), dt.time()), 0.0
             step = seconds

@@ -5,6 +5,7 @@ from __future__ import annotations
 import datetime as dt
 import logging
 import os
+import time
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 from pathlib import Path
@@ -14,7 +15,8 @@ import numpy as np
 
 import gsmloc_core as core
 from gsmloc_core import Device, InputError, Scan, Scanner, ScanTable, fold, text_blocks
-from gsmloc_tems.dates import DAY, Calendar, date_in_name
+from gsmloc_core.tables.local_times import LocalTimeReader
+from gsmloc_tems.dates import DAY, Calendar, clock_time, date_in_name
 from gsmloc_tems.export import Export, Row
 from gsmloc_tems.header import HOW_TO_EXPORT, Header
 from gsmloc_tems.labels import Timetable
@@ -36,7 +38,7 @@ class TemsScanner(Scanner):
         target: str = "",
         *,
         date: str = "",
-        timezone: str = "local",
+        timezone: str | None = None,
         date_order: DateOrder | None = None,
         zones: str = "",
         device: str = "",
@@ -98,7 +100,7 @@ class TemsScanner(Scanner):
     def _tables(self) -> Iterator[ScanTable]:
         export = Export(self.target, pcs=self.pcs, fill=self.fill)
         calendar = Calendar(self._first_day)
-        times = core.TimeReader(self.date_order, self.timezone)
+        times = LocalTimeReader(self.target, self.date_order, self.timezone)
         wall_clock = core.TimeReader(self.date_order)
         devices: set[str] = set()
         labelled = False
@@ -144,10 +146,13 @@ class TemsScanner(Scanner):
     def _first_day(self, seconds: float) -> dt.date:
         if known := self.date or date_in_name(Path(self.target).name):
             return known
-        written = os.path.getmtime(self.target) if os.path.isfile(self.target) else None
-        moment = dt.datetime.now() if written is None else dt.datetime.fromtimestamp(written)
+        written = os.path.getmtime(self.target) if os.path.isfile(self.target) else time.time()
+        near = dt.datetime.fromtimestamp(written, dt.UTC).date()
+        days = [near + dt.timedelta(days=step) for step in range(-2, 2)]
+        stamps = [f"{day} {clock_time(seconds)}" for day in days]
+        times = core.TimeReader(None, self.timezone or "local").read(stamps, str)
         # The first scan came before the file was last written, give or take a wrong clock.
-        day = (moment - dt.timedelta(seconds=seconds - 3_600)).date()
+        day = max(day for day, at in zip(days, times, strict=True) if at <= written + 3_600)
         if not self.live:
             log.warning(
                 "%s has no date, so %s is assumed from the file; give the option date",

@@ -169,10 +169,35 @@ def test_a_recording_may_start_in_mid_sweep_or_change_its_range(saved):
 
 
 @pytest.mark.skipif(os.name != "posix", reason="needs the TZ variable")
-def test_times_are_local_except_from_soapy_power(saved, time_zone):
+def test_times_are_local_except_from_soapy_power(saved, time_zone, caplog):
     time_zone("Europe/Paris")
     assert [read(saved(write())).times[0] - NOON for write in WRITERS] == [-3600, -3600, 0]
     assert read(saved(rtl_power()), timezone="Asia/Tokyo").times[0] - NOON == -9 * 3600
+    assert caplog.text.count("2026-01-10 12:00:00 is read as 2026-01-10T11:00:00.000Z") == 1
+    assert caplog.text.count("names no time zone") == 2
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs the TZ variable")
+@pytest.mark.parametrize("here", ["UTC", "America/Denver"])
+def test_every_reader_gives_the_same_time_in_a_named_zone(saved, time_zone, caplog, here):
+    time_zone(here)
+    export = "Time\tAll-Scanned RxLev On ARFCN[17]\n12:00:00\t-70\n"
+    paths = [
+        saved(rtl_power()),
+        saved(["time,a\n2026-01-10 12:00:00,-70\n"], "table.csv"),
+        saved([export], "walk_2026-01-10.fmt"),
+        saved([export], "undated.fmt"),
+    ]
+    os.utime(paths[-1], (NOON - 8 * 3600,) * 2)
+    assert [read(path, timezone="Asia/Tokyo").times[0] - NOON for path in paths] == [-9 * 3600] * 4
+    assert "time zone" not in caplog.text
+
+
+def test_a_sweep_of_just_now_shows_that_the_zone_is_right(saved, caplog):
+    now = datetime.now()
+    text = "".join(rtl_power(time=f"{now:%H:%M:%S}")).replace("2026-01-10", f"{now:%Y-%m-%d}")
+    assert read(saved([text])).times[0] == pytest.approx(now.timestamp(), abs=3601)
+    assert "time zone" not in caplog.text
 
 
 def test_rows_beyond_the_tuner_are_refused(saved):

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from itertools import islice
 from types import SimpleNamespace
 
@@ -93,6 +94,22 @@ def test_the_program_runs_with_a_fixed_gain(install, tmp_path, source, rows, arg
         assert set(scan.levels) == set(channels)
         assert scan.levels["gsm900:17"] == pytest.approx(-20, abs=0.9)
     assert (tmp_path / "arguments").read_text().strip() == arguments
+
+
+@pytest.mark.parametrize("options", ["", "?timezone=Europe/Paris"])
+def test_live_sweeps_have_true_times_in_any_zone(install, time_zone, options):
+    time_zone("Asia/Tokyo")
+    stamped = 'sed "s/^[^,]*, [^,]*/$(date "+%Y-%m-%d, %H:%M:%S")/" rows rows rows; exec sleep 60'
+    install(then=stamped)
+    before = time.time()
+    [scan] = scans(f"sweep:rtl_power{options}", 1)
+    assert before - 1 <= scan.time <= time.time()
+
+
+def test_a_receiver_that_measures_nothing_is_an_error(install):
+    install(rows=rtl_power(lambda hz: -np.inf))
+    with pytest.raises(ScannerError, match="measured nothing"):
+        scans("sweep:rtl_power")
 
 
 def test_hackrf_gains_and_ranges_are_ones_that_it_takes():
@@ -217,7 +234,7 @@ def test_the_real_program_takes_our_arguments(name):
 
 def test_devices_gives_the_source_to_type(monkeypatch, install):
     install("hackrf_sweep")
-    ids = [(0x0BDA, 0x2838), (0x0BDA, 0x8153), (0x0BDA, 0x2832), (0x1D50, 0x6089)]
+    ids = [(0x0BDA, 0x2838), (0x0BDA, 0x8153), (0x0CCD, 0x00D3), (0x1D50, 0x6089)]
     attached = [SimpleNamespace(idVendor=vendor, idProduct=product) for vendor, product in ids]
     monkeypatch.setattr("usb.core.find", lambda **_: attached)
     assert [device.source for device in SweepScanner.devices()] == [

@@ -1,5 +1,5 @@
 import os
-from datetime import datetime, time
+from datetime import UTC, datetime, time
 from types import SimpleNamespace
 
 import numpy as np
@@ -168,15 +168,16 @@ def test_where_the_date_comes_from(saved, caplog):
     assert day(saved([f"Date|{rows[0]}", f"13/02/2023|{rows[1]}"])) == "2023-02-13"
     assert day(saved(scans_at("2022-05-06 22:00:00"))) == "2022-05-06"
     assert "no date" not in caplog.text
-    path, written = saved(rows, "walk.fmt"), datetime(2021, 7, 9, 8).timestamp()
+    path, written = saved(rows, "walk.fmt"), datetime(2021, 7, 9, 8, tzinfo=UTC).timestamp()
     os.utime(path, (written, written))
     assert day(path) == "2021-07-08"
     assert "2021-07-08 is assumed" in caplog.text
 
 
-def test_times_are_local_unless_told(saved):
+def test_times_are_local_unless_told(saved, caplog):
     with open_scanner(saved(scans_at("10:00:00"))) as scanner:
         assert next(iter(scanner)).time == datetime(2026, 1, 10, 10).timestamp()
+    assert "names no time zone, so this computer's is assumed" in caplog.text
 
 
 TIMES = ["09:59:59.99", "10:00:00", "10:04:59.9", "10:05:00", "10:30:00", "23:59:00", "00:00:30"]
