@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Mapping
+import os
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 from typing import Annotated, Any
@@ -17,6 +18,13 @@ SiteArgument = Annotated[
 ]
 SourceArgument = Annotated[
     str, typer.Argument(metavar="SOURCE", help="A file, - or scanner:target?option=value.")
+]
+SourcesArgument = Annotated[
+    list[str],
+    typer.Argument(
+        metavar="SOURCE...",
+        help="A file, - or scanner:target?option=value. Several are gathered into one scan.",
+    ),
 ]
 TrackerOption = Annotated[
     str | None, typer.Option(metavar="NAME|none", help="Another tracker than the model's.")
@@ -46,7 +54,7 @@ def open_site(site: str) -> core.Site:
     return core.Site.open(site, registry())
 
 
-def open_source(source: str, **offers: Any) -> core.Scanner:
+def open_source(source: str | Sequence[str], **offers: Any) -> core.Scanner:
     """A scanner, to be entered. It gets those of the offers that it has options for."""
     given = {name: value for name, value in offers.items() if value is not None}
     return core.open_scanner(source, registry(), offers=given)
@@ -65,9 +73,25 @@ def open_sinks(
     ]
 
 
+def check_apart(scanner: core.Scanner, urls: Iterable[str | Path | None]) -> None:
+    """Refuse to write to a file that is being read: a live run would never end."""
+    from gsmloc_core.plugin.file_sinks import path_of
+    from gsmloc_core.plugin.gathering import parts_of
+
+    targets = [str(getattr(part, "target", "")) for part in parts_of(scanner)]
+    read = [os.fstat(0)] * ("-" in targets) + [os.stat(t) for t in targets if os.path.isfile(t)]
+    for path in (path_of(os.fspath(url)) for url in urls if url):
+        if os.path.isfile(path) and any(os.path.samestat(os.stat(path), each) for each in read):
+            raise core.InputError(f"that would overwrite the recording {path}; name a new file")
+
+
 def first_scans(scanner: core.Scanner, count: int | None) -> Iterator[core.ScanTable]:
     """Blocks of `count` scans in all. It never waits for one scan too many."""
-    for scans in scanner.blocks():
+    return limited(scanner.blocks(), count)
+
+
+def limited(blocks: Iterable[core.ScanTable], count: int | None) -> Iterator[core.ScanTable]:
+    for scans in blocks:
         yield scans[:count]
         if count is not None and (count := count - len(scans)) <= 0:
             return

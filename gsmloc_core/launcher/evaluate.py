@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import gsmloc_core as core
+from gsmloc_core.basics.redaction import redacted
 from gsmloc_core.launcher import (
     AdapterOption,
     JsonOption,
@@ -43,14 +44,18 @@ def evaluate(
     Without a SOURCE, it holds out whole days or visits of the surveys in turn.
     """
     opened = open_site(site)
-    if report and report.suffix.lower() not in (".html", ".htm"):
-        raise core.InputError(f"the report is a web page; name it like {report.stem}.html")
+    if report:
+        from gsmloc_core.report.page import check_replaceable
+
+        if report.suffix.lower() not in (".html", ".htm"):
+            raise core.InputError(f"the report is a web page; name it like {report.stem}.html")
+        check_replaceable(report)
     with working("Evaluating") as progress:
         if source is None:
             trace, unit = core.cross_validate(opened, None, tracker, adapter, progress)
             tested_on = f"held-out {unit} of the surveys"
         else:
-            engine, tested_on = opened.engine(tracker, adapter), source
+            engine, tested_on = opened.engine(tracker, adapter), redacted(source)
             with open_source(source) as scanner:
                 engine.model.check_unit(scanner.unit)
                 blocks = _counted(

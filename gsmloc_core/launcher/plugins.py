@@ -5,6 +5,15 @@ import logging
 import gsmloc_core as core
 from gsmloc_core.launcher import JsonOption, print_json, print_table, registry, say
 
+TIPS = {
+    "wifi": "This computer's Wi-Fi is enough. Turn it on; `gsmloc scan wifi:` says what it lacks.",
+    "ble": "For its Bluetooth, `gsmloc scan ble:` does the same.",
+    "espresense": "ESP32 room nodes report to a broker: `gsmloc scan espresense:mqtt://HOST`.",
+    "modem": "For a USB modem or an SDR, check the cable.",
+    "sim": "Without any of these, try the simulator: `gsmloc scan sim:office`.",
+}
+"""What to try when nothing is found, by the scanner that it needs."""
+
 log = logging.getLogger("gsmloc")
 
 
@@ -44,4 +53,6 @@ def devices(as_json: JsonOption = False) -> None:
         rows = ([each.source or "-", each.description, each.note] for each in attached)
         print_table(["source", "device", "note"], rows)
     else:
-        say("No receiver found. Check the cable, or try the simulator: gsmloc scan sim:office")
+        installed = registry().names("scanner")
+        tips = (f"  {tip}" for name, tip in TIPS.items() if name in installed)
+        say("\n".join(["No receiver found.", *tips]))

@@ -2,8 +2,9 @@ from __future__ import annotations
 
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -12,14 +13,14 @@ import typer
 import gsmloc_core as core
 from gsmloc_core.launcher import (
     CountOption,
-    SourceArgument,
+    SourcesArgument,
     ToOption,
     counted,
     open_sinks,
     open_source,
     say,
 )
-from gsmloc_core.launcher.arguments import first_scans
+from gsmloc_core.launcher.arguments import check_apart, first_scans
 from gsmloc_core.launcher.output import live_view
 
 if TYPE_CHECKING:
@@ -27,10 +28,10 @@ if TYPE_CHECKING:
 
 
 def scan(
-    source: SourceArgument,
+    sources: SourcesArgument,
     count: CountOption = None,
     output: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="A new .csv, .tsv, .gz or .parquet file.")
+        Path | None, typer.Option(metavar="FILE", help="A .csv, .tsv, .gz or .parquet file.")
     ] = None,
     to: ToOption = None,
     send: Annotated[
@@ -42,27 +43,28 @@ def scan(
 ) -> None:
     """Record scans, and show the spectrum.
 
-    It runs until the source ends, --count is reached or you press Ctrl-C.
+    It runs until the source ends, --count is reached or you press Ctrl-C. A live source
+    continues the recording in its file; no file is ever replaced.
     """
-    if output and output.is_file() and output.stat().st_size:
-        raise core.InputError(f"{output} exists and may hold a recording; name a new file")
     urls = [output, *(to or ())]
     if not (any(urls) or send or sys.stdout.isatty()):
         urls.append("-")
     view = SpectrumView()
     with ExitStack() as stack:
-        scanner = stack.enter_context(open_source(source, count=count))
+        scanner = stack.enter_context(open_source(sources, count=count))
+        check_apart(scanner, urls)
         sinks = open_sinks("scan_sink", urls, {"send": send}, unit=scanner.unit, live=scanner.live)
         sinks = [stack.enter_context(sink) for sink in sinks]
         stack.enter_context(live_view(view.draw, show="-" not in urls))
         with suppress(KeyboardInterrupt):
-            for scans in view.watching(scanner, count, device):
+            for scans in view.watching(first_scans(scanner, count)):
+                if device:
+                    scans = replace(scans, devices=scans.devices.copy())
+                    scans.devices[:] = core.tidy(device)
                 for sink in sinks:
                     sink.write(scans)
     kept = f" in {output}" if output else "" if sinks else "; give --output FILE to keep them"
     say(f"{counted(view.scans, 'scan')}{kept}.")
-    if output and scanner.unit == "dB":
-        say(f"Its levels are relative, which a table cannot say: read it as '{output}?unit=dB'.")
 
 
 class SpectrumView:
@@ -70,13 +72,8 @@ class SpectrumView:
         self.scans = 0
         self._latest: core.ScanTable | None = None
 
-    def watching(
-        self, scanner: core.Scanner, count: int | None, device: str | None
-    ) -> Iterator[core.ScanTable]:
-        for scans in filter(len, first_scans(scanner, count)):
-            if device:
-                scans.devices = scans.devices.copy()
-                scans.devices[:] = core.tidy(device)
+    def watching(self, blocks: Iterable[core.ScanTable]) -> Iterator[core.ScanTable]:
+        for scans in filter(len, blocks):
             self._latest = scans
             yield scans
             self.scans += len(scans)

@@ -1,21 +1,25 @@
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from shlex import quote
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import gsmloc_core as core
+from gsmloc_core.basics.errors import InputError
+from gsmloc_core.basics.redaction import redacted
 from gsmloc_core.launcher import (
     CountOption,
     SiteArgument,
-    SourceArgument,
+    SourcesArgument,
     counted,
     open_site,
     open_source,
     say,
 )
-from gsmloc_core.launcher.arguments import CalibrateOption, labelled
+from gsmloc_core.launcher.arguments import CalibrateOption, labelled, limited
 from gsmloc_core.launcher.info import inventory
 from gsmloc_core.launcher.output import live_view
 from gsmloc_core.launcher.scan import SpectrumView
@@ -26,10 +30,14 @@ if TYPE_CHECKING:
 
 def survey(
     site: SiteArgument,
-    source: SourceArgument,
+    sources: SourcesArgument,
     zone: Annotated[
         str | None,
         typer.Option("--zone", metavar="ZONE", help="Where you are. Without it: unlabelled."),
+    ] = None,
+    device: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Keep only this device's scans. May be repeated."),
     ] = None,
     count: CountOption = None,
     calibrate: CalibrateOption = False,
@@ -43,6 +51,7 @@ def survey(
 
     opened = open_site(site)
     opened.files.writable()
+    source = " + ".join(map(redacted, sources))
     view, walk, added = SpectrumView(), Walk(), None
 
     def draw() -> Text:
@@ -51,21 +60,32 @@ def survey(
         line = f"\n{zone}: {bar:\N{LIGHT SHADE}<40} {done:.0%}" if zone else "\nCtrl-C stops."
         return view.draw().append(line, style="bold")
 
-    with open_source(source, zone=zone, count=count) as scanner:
+    with open_source(sources, zone=zone, count=None if device else count) as scanner:
+        blocks = scanner.blocks()
+        if device:
+            blocks = _of_devices(blocks, device)
+        elif zone and scanner.live:
+            blocks = _of_one_device(blocks, zone)
         arriving = (
             labelled(scans, zone, source) if zone is not None else scans.with_zones("")
-            for scans in view.watching(scanner, count, None)
+            for scans in view.watching(limited(blocks, count))
         )
         if scanner.live:
             journal = opened.surveys.journal(source, scanner.unit, calibrates=calibrate)
             say(f"Walk slowly through all of {zone}." if zone else "Walk anywhere in the site.")
-            with live_view(draw), suppress(KeyboardInterrupt):
-                for scans in arriving:
-                    journal.append(scans)
-                    walk.take(scans.times)
-                    if zone and not count and walk.progress == 1:
-                        break
-            added = next((each for each in opened.surveys if each.file == journal.path.name), None)
+            try:
+                with live_view(draw), suppress(KeyboardInterrupt):
+                    for scans in arriving:
+                        journal.append(scans)
+                        walk.take(scans.times)
+                        if zone and not count and walk.progress == 1:
+                            break
+            except _SeveralDevicesError:
+                # The device that came first may be the one in another room.
+                if mislabelled := _survey_of(opened, journal):
+                    opened.surveys.remove(mislabelled.id)
+                raise
+            added = _survey_of(opened, journal)
         elif len(scans := core.ScanTable.concat(arriving)):
             (added,) = opened.surveys.add([(source, scans, scanner.unit)], calibrates=calibrate)
             if not added:
@@ -80,6 +100,41 @@ def survey(
     stored = f"Stored {counted(walk.scans, 'scan')}"
     print(f"{stored} of {zone}: {verdict}." if zone else f"{stored}, unlabelled.")
     _advise(opened)
+
+
+class _SeveralDevicesError(InputError):
+    pass
+
+
+def _of_one_device(blocks: Iterable[core.ScanTable], zone: str) -> Iterator[core.ScanTable]:
+    """Room receivers hear devices in other rooms too, and those must not get the label."""
+    names: dict[str, str] = {}
+    for scans in blocks:
+        names |= {core.fold(name): name for name in scans.devices[scans.zones == ""] if name}
+        if len(names) > 1:
+            first, second, *_ = names.values()
+            raise _SeveralDevicesError(
+                f"scans came from both {first} and {second}, so none is stored; "
+                f"name the device that is in {zone}, as in --device {quote(first)}"
+            )
+        yield scans
+
+
+def _of_devices(blocks: Iterable[core.ScanTable], names: list[str]) -> Iterator[core.ScanTable]:
+    """The scans of these devices. A scan that names none is from the receiver at hand."""
+    import numpy as np
+
+    wanted, remarked = {"", *map(core.fold, names)}, False
+    for scans in blocks:
+        kept = np.array([core.fold(name) in wanted for name in scans.devices], dtype=bool)
+        if not (remarked or kept.all()):
+            remarked = True
+            say(f"Leaving out other devices, such as {scans.devices[~kept][0]}.")
+        yield scans[kept]
+
+
+def _survey_of(site: core.Site, journal: core.Journal) -> core.Survey | None:
+    return next((each for each in site.surveys if each.file == journal.path.name), None)
 
 
 def _advise(site: core.Site) -> None:

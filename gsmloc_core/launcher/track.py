@@ -14,7 +14,7 @@ from gsmloc_core.launcher import (
     AdapterOption,
     CountOption,
     SiteArgument,
-    SourceArgument,
+    SourcesArgument,
     ToOption,
     TrackerOption,
     counted,
@@ -23,7 +23,7 @@ from gsmloc_core.launcher import (
     open_source,
     say,
 )
-from gsmloc_core.launcher.arguments import first_scans
+from gsmloc_core.launcher.arguments import check_apart, first_scans
 from gsmloc_core.launcher.output import live_view
 
 if TYPE_CHECKING:
@@ -36,7 +36,7 @@ log = logging.getLogger("gsmloc")
 
 def track(
     site: SiteArgument,
-    source: SourceArgument,
+    sources: SourcesArgument,
     tracker: TrackerOption = None,
     adapter: AdapterOption = None,
     smooth: Annotated[
@@ -44,7 +44,8 @@ def track(
     ] = False,
     count: CountOption = None,
     output: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write a row for each scan here.")
+        Path | None,
+        typer.Option(metavar="FILE", help="A row a scan. A live log is continued."),
     ] = None,
     to: ToOption = None,
     mqtt: Annotated[
@@ -57,20 +58,19 @@ def track(
     """
     opened = open_site(site)
     engine = opened.engine(tracker, adapter)
-    scanner = open_source(source, count=count)
-    engine.model.check_unit(scanner.unit)
-    if output and (_holds_scans(output) or _is_source(output, scanner)):
-        raise core.InputError(f"--output would overwrite the recording {output}; name another file")
     urls = [output, *(to or ())]
     if not (any(urls) or sys.stdout.isatty()):
         urls.append("-")
     view = _View()
     with ExitStack() as stack:
-        blocks = checked(engine.model, first_scans(stack.enter_context(scanner), count))
+        scanner = stack.enter_context(open_source(sources, count=count))
+        engine.model.check_unit(scanner.unit)
+        check_apart(scanner, urls)
+        blocks = checked(engine.model, first_scans(scanner, count))
         if smooth and scanner.live:
             blocks = _until_interrupted(blocks)
-        live = scanner.live and not smooth
-        sinks = open_sinks("estimate_sink", urls, {"mqtt": mqtt}, site=opened.name, live=live)
+        offers = {"site": opened.name, "live": scanner.live}
+        sinks = open_sinks("estimate_sink", urls, {"mqtt": mqtt}, **offers)
         sinks = [stack.enter_context(sink) for sink in sinks]
         stack.enter_context(live_view(view.draw, show="-" not in urls))
         for estimates in [engine.smooth(blocks)] if smooth else map(engine.track, blocks):
@@ -92,21 +92,6 @@ def _until_interrupted(blocks: Iterable[core.ScanTable]) -> Iterator[core.ScanTa
     """Ctrl-C is how a live recording ends."""
     with suppress(KeyboardInterrupt):
         yield from blocks
-
-
-def _is_source(path: Path, scanner: core.Scanner) -> bool:
-    source = Path(getattr(scanner, "target", ""))
-    return path.is_file() and source.is_file() and path.samefile(source)
-
-
-def _holds_scans(path: Path) -> bool:
-    if not path.is_file():
-        return False
-    try:
-        with open_source(str(path)) as scanner:
-            return next(scanner.blocks(), None) is not None
-    except core.GsmlocError:
-        return False
 
 
 class _View:

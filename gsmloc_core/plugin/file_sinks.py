@@ -39,22 +39,32 @@ class _File(Sink[Any]):
 
 
 class ScanFile(_File):
+    """A recording cannot be made again, so it is continued if live, and never replaced."""
+
     def __init__(
         self, url: str, *, live: bool = False, unit: Literal["dBm", "dB"] | None = None
     ) -> None:
+        from gsmloc_core.tables.recording import kind_held
         from gsmloc_core.tables.write import TableWriter
 
-        super().__init__(url, TableWriter(_path(url), live=live))
+        super().__init__(url, writer := TableWriter(path_of(url), live=live, unit=unit))
+        if writer.path and not live and (held := kind_held(writer.path)):
+            raise InputError(f"{writer.path} holds {held}; name a new file")
 
 
 class EstimateFile(_File):
+    """Earlier answers are continued if live, and otherwise replaced. No other file is."""
+
     def __init__(self, url: str, *, live: bool = False) -> None:
+        from gsmloc_core.tables.recording import kind_held
         from gsmloc_core.tables.write import EstimateWriter
 
-        super().__init__(url, EstimateWriter(_path(url), live=live))
+        super().__init__(url, writer := EstimateWriter(path_of(url), live=live))
+        if writer.path and (held := kind_held(writer.path)) and not held.answers:
+            raise InputError(f"that would overwrite the recording {writer.path}; name a new file")
 
 
-def _path(url: str) -> str:
+def path_of(url: str) -> str:
     if not url.lower().startswith("file:") or os.path.exists(url):
         return url
     from urllib.request import url2pathname

@@ -9,6 +9,7 @@ from xml.etree.ElementTree import Element, tostring
 import numpy as np
 
 from gsmloc_core.basics.atomic import replacing
+from gsmloc_core.basics.errors import InputError
 from gsmloc_core.data.holdout import DAY
 from gsmloc_core.data.zones import ZoneGraph
 from gsmloc_core.evaluation import Evaluation, Switching, Trace
@@ -27,6 +28,7 @@ from gsmloc_core.site.site import Site
 from gsmloc_core.training import training_set
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'; img-src data:"
+TITLE = ": evaluation"
 
 
 def write_report(
@@ -37,7 +39,7 @@ def write_report(
     surveyed = dict(zip(zones, spectra.counts.tolist(), strict=True))
     graph = ZoneGraph((*site.graph, *zones, *evaluation.by_zone), site.graph.edges)
     steps = advice(evaluation, graph, surveyed, survey_days)
-    title = f"{site.name}: evaluation"
+    title = site.name + TITLE
     head = tag(
         "head",
         tag("meta", charset="utf-8"),
@@ -66,6 +68,15 @@ def write_report(
     page = tostring(tag("html", head, body, lang="en"), encoding="unicode", method="html")
     with replacing(Path(path)) as scratch:
         scratch.write_text(f"<!doctype html>\n{page}\n", "utf-8")
+
+
+def check_replaceable(path: Path) -> None:
+    """Refuse a file that holds anything but an earlier report."""
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(4096).decode(errors="replace")
+        if start and not (POLICY in start and f"{TITLE}</title>" in start):
+            raise InputError(f"{path} exists, and is not a report of gsmloc's; name a new file")
 
 
 def _survey(site: Site) -> tuple[tuple[str, ...], Spectra, int]:

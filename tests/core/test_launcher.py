@@ -12,9 +12,9 @@ import pytest
 from gsmloc_core import Site, open_scanner, read_table
 from gsmloc_core.data.coverage import Coverage
 from gsmloc_core.launcher.spectrum import draw_spectrum
+from launching import LAUNCHER, posix, until
 from rooms import ROOMS, START, assert_same, saved, survey, trained_site, walk
 
-LAUNCHER = [sys.executable, "-m", "gsmloc_core"]
 NOISY = walk([*ROOMS, "hall"], 20, noise=25, seed=5)
 
 
@@ -121,7 +121,7 @@ def test_ctrl_c_ends_a_live_recording_that_is_to_be_smoothed(gsmloc, here, monke
     gsmloc("track", "flat", "walk.csv", "--output", "out.csv")
     monkeypatch.setattr(time, "sleep", interrupt)
     gsmloc("track", "flat", "walk.csv?realtime", "--smooth", "--output", "out.csv")
-    assert len(rows((here / "out.csv").read_text())) == 1
+    assert len(rows((here / "out.csv").read_text())) == len(NOISY) + 1
 
 
 def test_a_copy_has_its_own_name_and_says_what_training_loses(gsmloc, here):
@@ -186,16 +186,14 @@ def test_what_a_zone_needs(starts, step, count, need):
     assert Coverage.of(times).need == need
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@posix
 @pytest.mark.parametrize(("name", "status"), [("SIGKILL", -9), ("SIGINT", 0)])
 def test_an_interrupted_survey_keeps_its_scans(here, name, status):
     site = Site.create("lab")
     with subprocess.Popen([*LAUNCHER, "survey", "lab", "-", "--zone", "x"], stdin=-1) as child:
         child.stdin.write(b"time,a\n1,-70\n2,-71\n")
         child.stdin.flush()
-        while len(site.scans()) < 2 and child.poll() is None:
-            time.sleep(0.05)
-        time.sleep(0.3)  # until it waits for more
+        until(lambda: len(site.scans()) == 2 or child.poll() is not None)
         child.send_signal(getattr(signal, name))
         child.wait()
     assert child.returncode == status
