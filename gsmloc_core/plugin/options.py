@@ -39,6 +39,12 @@ def checked_options(
     return options
 
 
+def known_options(types: Mapping[str, Any], given: Mapping[str, Any]) -> dict[str, Any]:
+    """Those of the given options that name one of `types`, however they are spelled."""
+    names = set(map(_plain, types))
+    return {spelled: value for spelled, value in given.items() if _plain(spelled) in names}
+
+
 def _converted(value: Any, kind: Any, where: str) -> Any:
     readings = [value]
     if isinstance(value, str):

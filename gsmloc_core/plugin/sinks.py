@@ -8,6 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from typing import Any, Generic, Literal, Self, TypeVar
 
+from gsmloc_core.plugin.recipe import split_options
 from gsmloc_core.plugin.registry import Registry
 
 Block = TypeVar("Block")
@@ -22,7 +23,7 @@ class Sink(ABC, Generic[Block]):
 
     The constructor gets the whole URL, which may hold a secret: keep it out of messages. It also
     gets those of `live`, `unit` (scans) and `site` (estimates) that it has keyword arguments
-    for. Leave connecting to `open`.
+    for, and its other keyword arguments from the URL's query. Leave connecting to `open`.
     """
 
     def __init__(self, url: str) -> None:
@@ -66,8 +67,16 @@ def open_sink(
     `name` picks a registered sink whatever the scheme, as `--send` picks `send` and `--mqtt`
     picks `mqtt`. `offers` are options that only sinks which have them get.
     """
+    from gsmloc_core.plugin.options import known_options, option_types
+
     text = os.fspath(url)
     scheme = _SCHEME.match(text) if isinstance(url, str) and not os.path.exists(text) else None
     name = name or (scheme[1] if scheme else "file")
-    sink: Sink[Any] = (registry or Registry()).create(kind, name, None, text, offers=offers)
+    registry = registry or Registry()
+    options = {}
+    # The rest of the query is the address's own, as in a webhook's URL.
+    if scheme and (query := split_options(text)[1]):
+        types = option_types(registry.load(kind, name), positional=1)
+        options = known_options({k: v for k, v in types.items() if k not in (offers or {})}, query)
+    sink: Sink[Any] = registry.create(kind, name, options, text, offers=offers)
     return sink
