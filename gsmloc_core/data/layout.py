@@ -1,6 +1,7 @@
 """Where to draw zones that have no outline: a cell each on a grid, with neighbours close by."""
 
 import math
+from typing import Any
 
 import numpy as np
 
@@ -39,7 +40,7 @@ def _arranged(graph: ZoneGraph, columns: int) -> Ints:
     links = np.pad(graph.adjacency().astype(float), (0, size - len(graph)))
     # From a random start a long corridor ends up in pieces, so one start has it in order.
     order = reverse_cuthill_mckee(csr_array(links), symmetric_mode=True)
-    starts = [np.eye(size)[np.argsort(order)], *["randomized"] * min(40, 600 // size)]
+    starts: list[Any] = [np.eye(size)[np.argsort(order)], *["randomized"] * min(40, 600 // size)]
     rng = np.random.default_rng(0)
     tries = (quadratic_assignment(links, costs, options={"P0": p, "rng": rng}) for p in starts)
     # Squared, since one edge across the whole plan misleads more than several short detours.

@@ -112,7 +112,7 @@ class MqttSink(Sink[Estimates]):
             self._start_afresh()
 
     def _received(self, message: MQTTMessage) -> None:
-        topic, payload = message.topic, message.payload
+        topic, payload = message.topic, bytes(message.payload)
         with self._lock:
             if self._closing.is_set():
                 return

@@ -30,7 +30,8 @@ class Readings:
             site.live.check_writable()
         if site.live.trained:
             site.live.engine.model.check_unit(UNIT)
-        now, items = time.monotonic(), (*statuses, *readings)
+        items: list[Reading | Status] = [*statuses, *readings]
+        now = time.monotonic()
         scans = [scan for item in items for scan in self._gather.add(item, now)]
         estimates, blocks = await self._take(scans)
         if not site.live.trained:
