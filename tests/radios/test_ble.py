@@ -218,3 +218,11 @@ def test_without_bluez_there_is_one_line_and_no_device(gsmloc, request, with_bus
 def test_the_kind_of_address_on_faked_systems(monkeypatch, platform, details, public):
     monkeypatch.setattr(ble, "sys", SimpleNamespace(platform=platform))
     assert ble._is_public(SimpleNamespace(platform_data=(None, details))) is public
+
+
+def test_wifi_and_bluetooth_make_one_scan(bluez, network_manager, gsmloc):
+    bluez.add(STATIC, -70)
+    network_manager.hears({"02:00:00:00:00:01": -50})
+    header, *rows = gsmloc("scan", "wifi:", BLE, "--count", 4).out.splitlines()
+    last = dict(zip(header.split(","), rows[-1].split(","), strict=True))
+    assert (last["wifi:02:00:00:00:00:01"], last[f"ble:{STATIC}"]) == ("-50", "-70")
