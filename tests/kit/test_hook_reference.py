@@ -15,23 +15,24 @@ from typer.testing import CliRunner
 import gsmloc_core as core
 from gsmloc_core import testing
 from gsmloc_core.model.pipeline import FitContext
-from gsmloc_core.plugin import hookspecs
+from gsmloc_core.plugin import abilities, hookspecs
 
 PAGES = [Path(__file__).parents[2] / "docs" / f"{n}.md" for n in ("hooks", "estimators", "sinks")]
 PAGE = "\n".join(page.read_text("utf-8") for page in PAGES if page.exists())
-EXAMPLES = {
-    re.search(r"def (register_\w+)\(", code.partition("@hookimpl")[2])[1]: code
-    for code in re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
-    if "@hookimpl" in code
-}
+EXAMPLES = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 
 @pytest.fixture
 def example(monkeypatch):
-    def load(hook):
+    def load(hook, name=""):
+        code = next(
+            code
+            for code in EXAMPLES
+            if f"def {hook}(" in code.partition("@hookimpl")[2] and name in code
+        )
         module = ModuleType("example")
         monkeypatch.setitem(sys.modules, "example", module)
-        exec(EXAMPLES[hook], vars(module))
+        exec(code, vars(module))
         return {"example": module}
 
     return load
@@ -53,6 +54,16 @@ def test_every_member_of_a_contract_is_there(contract):
         assert name.startswith("_") or re.search(rf"`{name}[`(]", PAGE), name
 
 
+def test_every_optional_ability_is_there():
+    protocols = [
+        name
+        for name, each in vars(abilities).items()
+        if inspect.isclass(each) and each.__module__ == abilities.__name__
+    ]
+    assert len(protocols) > 5
+    assert [name for name in protocols if f"| `{name}` |" not in PAGE] == []
+
+
 def test_all_that_fit_may_ask_for_is_there():
     assert len(FitContext.names()) > 5
     assert [name for name in FitContext.names() if f"| `{name}` |" not in PAGE] == []
@@ -64,6 +75,7 @@ def test_all_that_fit_may_ask_for_is_there():
         (testing.ScannerContract, "levels:walk.levels"),
         (testing.TransformContract, "below-strongest"),
         (testing.ClassifierContract, "naive?smoothing=0.1"),
+        (testing.ClassifierContract, "centroid"),
         (testing.TrackerContract, "sticky"),
         (testing.AdapterContract, "newcomers"),
     ],
@@ -71,7 +83,10 @@ def test_all_that_fit_may_ask_for_is_there():
 def test_an_example_keeps_its_contract(example, tmp_path, monkeypatch, contract, name):
     monkeypatch.chdir(tmp_path)
     Path("walk.levels").write_text('{"a": -70}\n{"b": -80}\n')
-    settings = {"name": name, "plugins": example(f"register_{contract.kind}s")}
+    settings = {
+        "name": name,
+        "plugins": example(f"register_{contract.kind}s", re.split("[:?]", name)[0]),
+    }
     suite = type("Suite", (contract,), settings)()
     for rule in contract.rules():
         with suppress(SkipTest):  # an ability that the example lacks
