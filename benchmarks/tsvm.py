@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 from sklearn.svm import SVC
 
-from gsmloc_classifiers.switching import RISE, transduce
+from gsmloc_classifiers.switching import ANNEALING, transduce
 from gsmloc_core import Floats, above_floor, floor_of
 from gsmloc_sim.simulator import Simulator
 
@@ -80,9 +80,11 @@ def problem(seed: int) -> tuple[Floats, Floats]:
 
 METHODS = {
     "tsvm": switching,
-    "SVC, our five weights": partial(one_swap_a_refit, rise=RISE, kernel="linear"),
+    "SVC, our five weights": partial(one_swap_a_refit, rise=ANNEALING, kernel="linear"),
     "precomputed, doubling weights": partial(one_swap_a_refit, rise=DOUBLING, kernel="precomputed"),
-    "precomputed, our five weights": partial(one_swap_a_refit, rise=RISE, kernel="precomputed"),
+    "precomputed, our five weights": partial(
+        one_swap_a_refit, rise=ANNEALING, kernel="precomputed"
+    ),
 }
 
 

@@ -39,7 +39,7 @@ class HingeSolver:
         for sign in (-1, 1):
             rows = np.flatnonzero(signs == sign)
             working[rows[:: len(rows) // FIRST_SAMPLE + 1]] = True
-        stiffness = min(c, 30 / self.spread)
+        penalty = min(c, 30 / self.spread)
         for _ in range(MAX_STEPS):
             rows = np.flatnonzero(working)
             before, multipliers = multipliers, np.zeros(len(signs))
@@ -48,17 +48,17 @@ class HingeSolver:
             signed = self.design[rows]
             signed *= signs[rows, None]
             weights, multipliers[rows] = _minimise(
-                signed, c, before[rows], stiffness, weights, anchor
+                signed, c, before[rows], penalty, weights, anchor
             )
             shortfall = 1 - signs * (self.design @ weights)
             missed = np.count_nonzero(shortfall[~working] > TOLERANCE)
-            error = np.abs(multipliers - before).max() / stiffness
+            error = np.abs(multipliers - before).max() / penalty
             drift = abs(weights[-1] - anchor[-1]) * self.constant * self.free_bias
             if not missed and max(error, drift) < TOLERANCE:
                 break
             working = (shortfall > -0.2) | (working & (shortfall > -0.5))
             if missed <= len(rows) // 20:
-                stiffness = min(stiffness * 4, 1e9 / self.spread)
+                penalty = min(penalty * 4, 1e9 / self.spread)
         return weights[:-1], float(weights[-1] * self.constant - self.mean @ weights[:-1])
 
 
@@ -66,52 +66,52 @@ def _minimise(
     signed: Floats,
     c: float,
     multipliers: Floats,
-    stiffness: float,
+    penalty: float,
     weights: Floats,
     anchor: Floats,
 ) -> tuple[Floats, Floats]:
     """Newton's method on the piecewise quadratic Lagrangian. Gives the new multipliers too."""
-    pull = multipliers + stiffness * (1 - signed @ weights)
-    piece = _pieces(pull, c)
+    shifted = multipliers + penalty * (1 - signed @ weights)
+    piece = _pieces(shifted, c)
     for _ in range(MAX_STEPS):
-        gradient = weights - anchor - pull.clip(0, c) @ signed
-        step = -_solve_regularised(signed[piece == 1], stiffness, gradient)
+        gradient = weights - anchor - shifted.clip(0, c) @ signed
+        step = -_solve_regularised(signed[piece == 1], penalty, gradient)
         along = signed @ step
         slope, curvature = float((weights - anchor) @ step), float(step @ step)
-        length = _step_length(pull, along, c, stiffness, slope, curvature)
+        length = _step_length(shifted, along, c, penalty, slope, curvature)
         weights = weights + length * step
-        pull -= length * stiffness * along
-        piece, earlier = _pieces(pull, c), piece
+        shifted -= length * penalty * along
+        piece, earlier = _pieces(shifted, c), piece
         if np.array_equal(piece, earlier):
             break
-    return weights, pull.clip(0, c)
+    return weights, shifted.clip(0, c)
 
 
-def _pieces(pull: Floats, c: float) -> Floats:
+def _pieces(shifted: Floats, c: float) -> Floats:
     """0 outside the margin, 1 on it, 2 inside."""
-    return np.add(pull > 0, pull >= c, dtype=np.int8)
+    return np.add(shifted > 0, shifted >= c, dtype=np.int8)
 
 
-def _solve_regularised(rows: Floats, stiffness: float, target: Floats) -> Floats:
-    """Solve (I + stiffness rows' rows) x = target, by way of the smaller square."""
+def _solve_regularised(rows: Floats, penalty: float, target: Floats) -> Floats:
+    """Solve (I + penalty rows' rows) x = target, by way of the smaller square."""
     from scipy.linalg.lapack import dposv
 
     if not len(rows):
         return target
     wide = len(rows) < rows.shape[1]
     square = rows @ rows.T if wide else rows.T @ rows
-    square.flat[:: len(square) + 1] += 1 / stiffness
+    square.flat[:: len(square) + 1] += 1 / penalty
     solved = dposv(square.T, rows @ target if wide else target, overwrite_a=True)[1]
-    return np.asarray(target - solved @ rows if wide else solved / stiffness)
+    return np.asarray(target - solved @ rows if wide else solved / penalty)
 
 
 def _step_length(
-    pull: Floats, along: Floats, c: float, stiffness: float, slope: float, curvature: float
+    shifted: Floats, along: Floats, c: float, penalty: float, slope: float, curvature: float
 ) -> float:
     """Close to the minimum along a step, found by false position on the derivative."""
 
     def derivative(length: float) -> float:
-        moved = np.minimum(np.maximum(pull - length * stiffness * along, 0), c)
+        moved = np.minimum(np.maximum(shifted - length * penalty * along, 0), c)
         return float(slope + length * curvature - moved @ along)
 
     low, high, at_low, at_high = 0.0, 1.0, derivative(0), derivative(1)

@@ -13,7 +13,7 @@ import numpy as np
 
 from gsmloc_core import Floats
 
-RISE = (0.01, 0.03, 0.1, 0.3, 1.0)
+ANNEALING = (0.01, 0.03, 0.1, 0.3, 1.0)
 """An unlabelled scan's weight at each stage, as a share of its last."""
 ROUGH, FINE = 0.03, 0.0003
 """The error left in a margin while labels are still moving, and at the end."""
@@ -22,7 +22,7 @@ MAX_STEPS = 300
 MAX_SWITCHINGS = 50
 
 
-class Stage(NamedTuple):
+class Solution(NamedTuple):
     """A column a machine."""
 
     weights: Floats
@@ -30,8 +30,8 @@ class Stage(NamedTuple):
     signs: Floats
 
 
-def transduce(features: Floats, known: Floats, c: float, weight: float) -> Iterator[Stage]:
-    """The supervised solution, and then the one at each step of RISE.
+def transduce(features: Floats, known: Floats, c: float, weight: float) -> Iterator[Solution]:
+    """The supervised solution, and then the one at each step of ANNEALING.
 
     `known` has a column a machine: 1 or -1 for a labelled scan, and 0 for the others, which end
     at the cost `c * weight`. They keep the labelled scans' share of positives throughout.
@@ -41,8 +41,8 @@ def transduce(features: Floats, known: Floats, c: float, weight: float) -> Itera
     solver = _Splitting(features, known.shape[1], c)
     signs = known.astype(np.float32)
     scores = solver.refit(signs, np.full(len(known), c), ROUGH)
-    yield solver.stage(signs)
-    for share in RISE:
+    yield solver.solution(signs)
+    for share in ANNEALING:
         costs = np.where(is_free, c * weight * share, c)
         for switching in range(MAX_SWITCHINGS):
             # Ranking makes every exchange of two labels that lowers the loss, in one go. A gain
@@ -53,9 +53,9 @@ def transduce(features: Floats, known: Floats, c: float, weight: float) -> Itera
                 break
             signs[is_free] = switched
             scores = solver.refit(signs, costs, ROUGH)
-        if share == RISE[-1]:
+        if share == ANNEALING[-1]:
             solver.refit(signs, costs, FINE)
-        yield solver.stage(signs)
+        yield solver.solution(signs)
 
 
 class _Splitting:
@@ -89,11 +89,11 @@ class _Splitting:
                 break
         return scores
 
-    def stage(self, signs: Floats) -> Stage:
+    def solution(self, signs: Floats) -> Solution:
         level = self.targets.mean(axis=0)
         solved = self.solver @ (self.targets - level)
         weights = (self.centred.T @ solved if self.wide else solved).astype(np.float64)
-        return Stage(weights, level - self.mean @ weights, signs.copy())
+        return Solution(weights, level - self.mean @ weights, signs.copy())
 
     def _regressed(self, targets: Floats) -> Floats:
         level = targets.mean(axis=0)

@@ -10,11 +10,11 @@ import numpy as np
 from gsmloc_classifiers.euclidean import Positive
 from gsmloc_classifiers.machines import Machines, Settings
 from gsmloc_classifiers.svm import PAPER_C, SVM, MarginClassifier, Margins, Setting, describe, tuned
-from gsmloc_classifiers.switching import RISE, transduce
+from gsmloc_classifiers.switching import ANNEALING, transduce
 from gsmloc_core import UNLABELLED, Floats, Fold, Ints, thinned, validation_folds
 
 MOST_UNLABELLED = 5_000
-CHOICES = (len(RISE), len(RISE) - 1, 0)
+CHOICES = (len(ANNEALING), len(ANNEALING) - 1, 0)
 """The stages that validation may keep, best liked first. Stage 0 is the supervised SVM."""
 
 
@@ -49,7 +49,7 @@ class TSVM(MarginClassifier):
         else:
             machines = template.fit(features[known], labels[known])
         self.state_ = Margins(floor, machines)
-        self.weight_ = self.weight * RISE[stage - 1] if stage else 0.0
+        self.weight_ = self.weight * ANNEALING[stage - 1] if stage else 0.0
         use = f"{len(free):,} at weight {self.weight_:.2g}" if stage else "not used"
         self.summary_ = [
             f"TSVM: {describe(template)}",

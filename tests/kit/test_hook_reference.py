@@ -22,18 +22,17 @@ PAGE = "\n".join(page.read_text("utf-8") for page in PAGES if page.exists())
 EXAMPLES = re.findall(r"```python\n(.*?)```", PAGE, re.DOTALL)
 
 
+def as_plugin(code, monkeypatch):
+    monkeypatch.setitem(sys.modules, "example", module := ModuleType("example"))
+    exec(code, vars(module))
+    return {"example": module}
+
+
 @pytest.fixture
 def example(monkeypatch):
     def load(hook, name=""):
-        code = next(
-            code
-            for code in EXAMPLES
-            if f"def {hook}(" in code.partition("@hookimpl")[2] and name in code
-        )
-        module = ModuleType("example")
-        monkeypatch.setitem(sys.modules, "example", module)
-        exec(code, vars(module))
-        return {"example": module}
+        found = (code for code in EXAMPLES if f"def {hook}(" in code.partition("@hookimpl")[2])
+        return as_plugin(next(code for code in found if name in code), monkeypatch)
 
     return load
 
@@ -91,6 +90,17 @@ def test_an_example_keeps_its_contract(example, tmp_path, monkeypatch, contract,
     for rule in contract.rules():
         with suppress(SkipTest):  # an ability that the example lacks
             getattr(suite, rule)()
+
+
+@pytest.mark.parametrize(
+    "code",
+    [code for code in EXAMPLES if "@hookimpl" in code],
+    ids=lambda code: re.findall(r"def (register_\w+)", code)[0],
+)
+def test_every_example_loads(code, monkeypatch):
+    registry = core.Registry(as_plugin(code, monkeypatch))
+    assert registry.failures == {}
+    assert [entry.load() for entry in registry.entries() if entry.plugin == "example"]
 
 
 def test_the_example_preset_trains(example):
