@@ -10,21 +10,39 @@ from pathlib import Path
 def replacing(path: Path) -> Iterator[Path]:
     """A scratch path that takes the place of `path`, on disk, if the block succeeds."""
     path = path.resolve()
-    scratch = path.with_name(f".{os.urandom(4).hex()}.part.{path.name}")
-    try:
+    with _scratch(path, os.urandom(4).hex()) as scratch:
         yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
-        with suppress(FileNotFoundError):
-            scratch.chmod(path.stat().st_mode)
+        _sync(scratch, path)
         scratch.replace(path)
         sync_folder(path.parent)
-    except OSError as error:
-        if error.errno and error.filename in (None, str(scratch)):
+
+
+@contextmanager
+def staging(path: Path, token: str) -> Iterator[Path]:
+    """The same, but the file stays beside `path`, as `.TOKEN.part.NAME`, to be renamed later."""
+    path = path.resolve()
+    with _scratch(path, token) as scratch:
+        yield scratch
+        _sync(scratch, path)
+
+
+@contextmanager
+def _scratch(path: Path, token: str) -> Iterator[Path]:
+    scratch = path.with_name(f".{token}.part.{path.name}")
+    try:
+        yield scratch
+    except BaseException as error:
+        if isinstance(error, OSError) and error.errno and error.filename in (None, str(scratch)):
             error.filename = str(path)
-        raise
-    finally:
         scratch.unlink(missing_ok=True)
+        raise
+
+
+def _sync(scratch: Path, path: Path) -> None:
+    with scratch.open("rb+") as file:
+        os.fsync(file.fileno())
+    with suppress(FileNotFoundError):
+        scratch.chmod(path.stat().st_mode)
 
 
 def sync_folder(folder: Path) -> None:

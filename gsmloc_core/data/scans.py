@@ -113,12 +113,19 @@ class ScanTable:
     @classmethod
     def concat(cls, tables: Iterable[ScanTable]) -> ScanTable:
         """Tables end to end, over the union of their channels."""
-        parts = list(tables) or [cls.of((), np.empty((0, 0)))]
+        parts: list[ScanTable] = []
+        names: dict[str, None] = {}
+        count = 0
+        for part in tables:
+            if not parts or part.channels != parts[-1].channels:
+                names |= dict.fromkeys(part.channels)
+            parts.append(part)
+            check_size(count := count + len(part), len(names))
+        if not parts:
+            return cls.of((), np.empty((0, 0)))
         if len(parts) == 1:
             return parts[0]
-        layouts = dict.fromkeys(part.channels for part in parts)
-        channels = _folded(tuple(dict.fromkeys(name for names in layouts for name in names)))
-        check_size(sum(map(len, parts)), len(channels))
+        channels = _folded(tuple(names))
         return cls(
             channels,
             np.concatenate([part.aligned(channels) for part in parts]),
@@ -169,13 +176,16 @@ class ScanTable:
 
     def sorted_by_time(self) -> ScanTable:
         """In time order. A scan without a time stays behind the one before it."""
-        latest_timed = np.maximum.accumulate(np.arange(len(self)) * ~np.isnan(self.times))
-        order = np.argsort(np.nan_to_num(self.times[latest_timed], nan=-np.inf), kind="stable")
-        return self[order]
+        return self[time_order(self.times)]
 
     def rows_by_device(self) -> dict[str, Ints]:
         """Each device's rows, in order."""
         return rows_by_name(self.devices)
+
+
+def time_order(times: Floats) -> Ints:
+    latest_timed = np.maximum.accumulate(np.arange(len(times)) * ~np.isnan(times))
+    return np.argsort(np.nan_to_num(times[latest_timed], nan=-np.inf), kind="stable")
 
 
 def rows_by_name(names: Iterable[str]) -> dict[str, Ints]:
@@ -189,6 +199,8 @@ def rows_by_name(names: Iterable[str]) -> dict[str, Ints]:
 
 
 def check_size(scans: int, channels: int) -> None:
+    if channels > MAX_CHANNELS:
+        raise InputError(f"{channels:,} channels is past the limit of {MAX_CHANNELS:,}")
     if scans * channels > MAX_CELLS:
         raise InputError(
             f"{scans:,} scans of {channels:,} channels are past the limit of {MAX_CELLS:,} "
@@ -219,8 +231,7 @@ def _without_infinities(levels: Floats) -> Floats:
 
 @lru_cache(maxsize=64)
 def _folded(channels: tuple[str, ...]) -> tuple[str, ...]:
-    if len(channels) > MAX_CHANNELS:
-        raise InputError(f"{len(channels):,} channels is past the limit of {MAX_CHANNELS:,}")
+    check_size(0, len(channels))
     folded = tuple(map(fold, channels))
     if len(set(folded)) < len(folded):
         twice = next(a for a, b in pairwise(sorted(folded)) if a == b)

@@ -2,13 +2,16 @@ from __future__ import annotations
 
 from pathlib import Path
 from shlex import quote
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import gsmloc_core as core
 from gsmloc_core.launcher import SiteArgument, counted, open_site, registry, say
 from gsmloc_core.launcher.arguments import CalibrateOption, labelled
+
+if TYPE_CHECKING:
+    from gsmloc_core.data.sparse import SparseScans
 
 
 def _option(metavar: str, help: str) -> Any:
@@ -37,6 +40,9 @@ def import_files(
         str | None, _option("NAME", "Long form: the column that names the channel.")
     ] = None,
     level_column: Annotated[str | None, _option("NAME", "Long form: the column of levels.")] = None,
+    window: Annotated[
+        float | None, _option("SECONDS", "Gather this much time into each scan.")
+    ] = None,
     no_header: Annotated[
         bool, typer.Option("--no-header", help="There is no header: name columns by number.")
     ] = False,
@@ -51,6 +57,9 @@ def import_files(
 
     Either every file is added or none is. A file that the site has already is skipped.
     """
+    from gsmloc_core.data.sparse import SparseScans
+    from gsmloc_core.tables.read import TableSource
+
     opened = open_site(site)
     opened.files.writable()
     layout = {
@@ -61,22 +70,26 @@ def import_files(
         "not-heard": not_heard,
         "channel-column": channel_column,
         "level-column": level_column,
+        "window": window,
         "header": "no" if no_header else None,
         "date-order": date_order,
         "timezone": timezone,
         "encoding": encoding,
         "sheet": sheet,
     }
-    options: dict[str, Any] = {name: value for name, value in layout.items() if value}
+    options: dict[str, Any] = {name: value for name, value in layout.items() if value or value == 0}
     recordings = []
     for file in files:
         with core.open_scanner(file, registry(), **options) as scanner:
-            scans = core.ScanTable.concat(scanner.blocks())
+            blocks = scanner.blocks()
+            if isinstance(scanner, core.Layout):
+                blocks = TableSource(getattr(scanner, "target", file), scanner).within_limit(blocks)
+            scans = SparseScans.concat(labelled(block, zone, file) for block in blocks)
         if not len(scans):
             raise core.InputError(f"{file} has no scans; check that it is the right file")
         path = Path(getattr(scanner, "target", file))
         origin = path if path.is_file() else file
-        recordings.append((origin, labelled(scans, zone, file), scanner.unit or _unit_of(scans)))
+        recordings.append((origin, scans, scanner.unit or _unit_of(scans)))
     stored = opened.surveys.add(recordings, calibrates=calibrate)
     for file, (_, scans, _), survey in zip(files, recordings, stored, strict=True):
         print(f"{file}: {understood(scans)}" if survey else f"{file}: already imported, skipped")
@@ -84,19 +97,18 @@ def import_files(
         say(f"Next: gsmloc train {quote(site)}")
 
 
-def _unit_of(scans: core.ScanTable) -> core.Unit | None:
-    """A table does not state its unit, but only a sweep names channels by frequency."""
+def _unit_of(scans: SparseScans) -> core.Unit | None:
+    """For a table that states no unit: only a sweep names channels by frequency."""
     return "dB" if any(name.startswith("rf:") for name in scans.channels) else None
 
 
-def understood(scans: core.ScanTable) -> str:
+def understood(scans: SparseScans) -> str:
     """What was read, in enough detail to notice a misreading."""
     import numpy as np
 
     zones = sorted(set(scans.zones) - {""}, key=core.natural_key)
     devices = sorted(set(scans.devices) - {""}, key=core.natural_key)
     unlabelled = int(np.count_nonzero(scans.zones == ""))
-    heard = ~np.isnan(scans.levels)
     counts = [
         counted(len(scans), "scan") + (f" ({unlabelled:,} unlabelled)" if unlabelled else ""),
         counted(len(zones), "zone"),
@@ -107,10 +119,10 @@ def understood(scans: core.ScanTable) -> str:
     for title, names in (("zones", zones), ("channels", scans.channels), ("devices", devices)):
         if names:
             lines.append(f"  {title}: {', '.join(names[:8])}" + ", ..." * (len(names) > 8))
-    if heard.any():
+    if len(scans.levels):
         lines.append(
-            f"  levels: {np.nanmin(scans.levels):g} to {np.nanmax(scans.levels):g}, "
-            f"{heard.sum(axis=1).mean():.1f} channels heard a scan"
+            f"  levels: {scans.levels.min():g} to {scans.levels.max():g}, "
+            f"{len(scans.levels) / len(scans):.1f} channels heard a scan"
         )
     if (times := scans.times[~np.isnan(scans.times)]).size:
         lines.append(f"  times: {core.format_time(times.min())} to {core.format_time(times.max())}")

@@ -41,7 +41,7 @@ def inventory(site: core.Site) -> tuple[list[dict[str, Any]], list[dict[str, Any
 
     labels, surveys = [], []
     for survey in site.surveys:
-        scans = site.surveys.read(survey).with_channels(())
+        scans = site.surveys.read(survey).with_columns([]).dense()
         labels.append(scans)
         zones = sorted(set(scans.zones) - {""}, key=core.natural_key)
         surveys.append(

@@ -9,7 +9,7 @@ import typer
 from typer.core import TyperGroup
 
 from gsmloc_core.basics.errors import SiteError
-from gsmloc_core.launcher import SiteArgument, open_site, say
+from gsmloc_core.launcher import SiteArgument, counted, open_site, say
 from gsmloc_core.launcher.info import inventory, print_records
 
 if TYPE_CHECKING:
@@ -73,8 +73,8 @@ def remove(site: SiteArgument, zone: Name) -> None:
 @_command()
 def restore(site: SiteArgument, zone: Name) -> None:
     """Use a removed zone's scans again."""
-    with _editing(site, f"Restored the scans of {zone}.") as editor:
-        editor.restore(zone)
+    count = open_site(site).surveys.restore(zone)
+    _report(site, f"Restored {counted(count, 'scan')} of {zone}.")
 
 
 @_command()
@@ -104,8 +104,19 @@ def label_survey(site: SiteArgument, survey: Survey, zone: Name) -> None:
 @_command("remove-survey")
 def remove_survey(site: SiteArgument, survey: Survey) -> None:
     """Delete one survey for good."""
-    with _editing(site, f"Deleted survey {survey}.") as editor:
-        editor.remove_survey(survey)
+    open_site(site).surveys.remove(survey)
+    _report(site, f"Deleted survey {survey}.")
+
+
+@_command()
+def recover(site: SiteArgument) -> None:
+    """List the surveys again from their files, if surveys/index.json is lost or damaged."""
+    found = open_site(site).surveys.recover()
+    _report(site, f"Recovered {counted(len(found), 'survey')}.")
+    if found:
+        say("They have the labels that they were added with: repeat any rename, merge or removal.")
+    if any(survey.origin == "recovered" for survey in found):
+        say("Those from gsmloc 0.1.0 count as in dBm, and train even if they only calibrated.")
 
 
 @contextmanager
@@ -114,6 +125,10 @@ def _editing(site: str, done: str) -> Iterator[Editor]:
 
     with editing(open_site(site)) as editor:
         yield editor
+    _report(site, done)
+
+
+def _report(site: str, done: str) -> None:
     print(done)
     with suppress(SiteError):  # the edit is made, whatever state the model is in
         if reason := open_site(site).staleness():

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any, NoReturn, TypeVar
 
@@ -19,6 +19,8 @@ MAX_BYTES = 5_000_000
 DEFAULT_PRESET = "auto"
 
 _FIELDS = ("name", "description", "edges", "zones", "preset", "ignore", "format")
+_LISTS = ("edges", "zones")
+"""These may be given again, as when one is added below the template's. The parts are joined."""
 _ZONE_FIELDS = ("title", "floor", "outline", "stay")
 _PIPELINE_FIELDS = ("transforms", "classifier", "tracker", "adapter")
 
@@ -44,12 +46,18 @@ def parse_config(content: bytes, where: str) -> Config:
     fields = root.fields(_FIELDS)
     if "name" not in fields:
         root.fail("the field name is missing; add a line such as `name: lab`")
-    zones = [_zone(*each) for each in _zone_entries(fields["zones"])] if "zones" in fields else []
-    edges = [_edge(item) for item in fields["edges"].items()] if "edges" in fields else []
+    zones: dict[str, Zone] = {}
+    for part in root.parts("zones"):
+        for name, details in _zone_entries(part):
+            if details and zones.get(fold(name), Zone(name)) != Zone(name):
+                part.fail(f"{name!r} is given twice; keep one")
+            if details or fold(name) not in zones:
+                zones[fold(name)] = _zone(name, details)
+    edges = [_edge(item) for part in root.parts("edges") for item in part.items()]
     return Config(
         fields["name"].text(),
         fields["description"].text() if "description" in fields else "",
-        ZoneGraph(zones, edges),
+        ZoneGraph(zones.values(), edges),
         _preset(fields["preset"]) if "preset" in fields else DEFAULT_PRESET,
         tuple(fold(item.text()) for item in _one_or_many(fields.get("ignore"))),
     )
@@ -182,17 +190,25 @@ class _Value:
         return [_Value(node, f"{self.path}[{index}]", self.file) for index, node in nodes]
 
     def entries(self) -> dict[str, _Value]:
+        entries: dict[str, _Value] = {}
+        for label, value in self._pairs():
+            if (key := fold(value.key)) in entries and (self.path or key not in _LISTS):
+                label.fail(f"{value.key!r} is given twice; keep one")
+            entries[key] = value
+        return entries
+
+    def parts(self, key: str) -> list[_Value]:
+        """Each value that is given for a key."""
+        return [each for _, each in self._pairs() if fold(each.key) == key and not each.is_empty]
+
+    def _pairs(self) -> Iterator[tuple[_Value, _Value]]:
         if self.is_empty:
-            return {}
+            return
         if not isinstance(self.node, yaml.MappingNode):
             self.fail("expected lines of the form `key: value`, with a space after the colon")
-        entries: dict[str, _Value] = {}
         for key_node, node in self.node.value:
             key = (label := _Value(key_node, self.path, self.file)).text()
-            if fold(key) in entries:
-                label.fail(f"{key!r} is given twice; keep one")
-            entries[fold(key)] = _Value(node, f"{self.path}.{key}".lstrip("."), self.file, key)
-        return entries
+            yield label, _Value(node, f"{self.path}.{key}".lstrip("."), self.file, key)
 
     def fields(self, known: Collection[str]) -> dict[str, _Value]:
         """The entries that have a value, all of which must be known."""

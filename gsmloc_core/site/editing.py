@@ -12,12 +12,14 @@ from typing import Any
 import webencodings
 import yaml
 
-from gsmloc_core.basics.atomic import replacing
 from gsmloc_core.basics.errors import InputError, SiteError
 from gsmloc_core.basics.names import fold, tidy
 from gsmloc_core.data.zones import ZoneGraph
+from gsmloc_core.model.file import write_model
 from gsmloc_core.site.config import parse_config
-from gsmloc_core.site.site import CONFIG, Site
+from gsmloc_core.site.folder import CONFIG, MODEL, Transaction
+from gsmloc_core.site.index import Survey
+from gsmloc_core.site.site import Site
 from gsmloc_core.site.yaml_text import YamlText, scalar
 
 log = logging.getLogger("gsmloc")
@@ -25,14 +27,15 @@ log = logging.getLogger("gsmloc")
 
 @contextmanager
 def editing(site: Site) -> Iterator[Editor]:
-    with site.files.locked():
-        yield Editor(Site(site.files, site.registry))
+    with site.files.changing() as transaction:
+        yield Editor(Site(site.files, site.registry), transaction)
 
 
 class Editor:
-    """Makes one change. site.yaml is written first: if it cannot be, nothing has changed."""
+    """Makes one change, in site.yaml, the surveys and the model together or not at all."""
 
-    def __init__(self, site: Site) -> None:
+    def __init__(self, site: Site, transaction: Transaction) -> None:
+        self._transaction = transaction
         self.site = site
         text = webencodings.decode(site.files.read(CONFIG), "utf-8")[0]
         self._line_end = "\r\n" if "\r\n" in text else "\n"
@@ -52,20 +55,21 @@ class Editor:
         was_current = self.site.staleness() is None
         self._yaml.replace(self._mentions(zone), new)
         self._save()
-        self.site.surveys.relabel(zone, new)
+        surveys = self._relabel(zone, new)
         if model:
             # Only a name changed, so the model need not be trained again.
             zones = tuple(new if fold(z) == fold(zone) else z for z in model.calibration.zones)
             if len(set(map(fold, zones))) < len(zones):
                 return
-            inputs = self.site.inputs() if was_current else model.provenance.inputs
+            inputs = self.site.inputs(surveys) if was_current else model.provenance.inputs
             renamed = replace(
                 model,
                 zones=zones[: len(model.zones)],
                 calibration=replace(model.calibration, zones=zones),
                 provenance=replace(model.provenance, inputs=inputs),
             )
-            self.site.save_model(renamed)
+            with self._transaction.replacing(MODEL) as scratch:
+                write_model(renamed, scratch)
 
     def merge(self, zone: str, into: str) -> None:
         zone, into = self._two(zone, into)
@@ -73,17 +77,14 @@ class Editor:
         self._yaml.replace(self._mentions(zone), into)
         self._drop_edges(lambda ends, earlier: len(ends) == 1 or ends in earlier)
         self._save()
-        self.site.surveys.relabel(zone, into)
+        self._relabel(zone, into)
 
     def remove(self, zone: str) -> None:
         zone = self._zones[zone].name
         self._drop_description(zone)
         self._drop_edges(lambda ends, _: fold(zone) in ends)
         self._save()
-        self.site.surveys.relabel(zone, "")
-
-    def restore(self, zone: str) -> None:
-        self.site.surveys.restore(zone)
+        self._relabel(zone, "")
 
     def link(self, zone: str, other: str) -> None:
         """Either zone may be new: a corridor needs no survey."""
@@ -108,10 +109,12 @@ class Editor:
         labels = {fold(name) for name in set(surveys.read(surveys[id]).zones)} - {""}
         if len(labels) != 1:
             raise InputError(f"survey {id} has {len(labels)} zones; only one of one zone can move")
-        surveys.relabel(labels.pop(), _named(zone), only=surveys[id].id)
+        self._relabel(labels.pop(), _named(zone), only=surveys[id].id)
 
-    def remove_survey(self, id: str) -> None:
-        self.site.surveys.remove(id)
+    def _relabel(self, old: str, new: str, only: str | None = None) -> list[Survey]:
+        surveys = self.site.surveys.relabelled(old, new, only)
+        self.site.surveys.stage(surveys, self._transaction)
+        return surveys
 
     def _two(self, zone: str, other: str) -> tuple[str, str]:
         a, b = self._zones[zone].name, self._zones[other].name
@@ -120,8 +123,8 @@ class Editor:
         return a, b
 
     def _items(self, field: str) -> list[Any]:
-        node = self._yaml.field(field)
-        return node.value if isinstance(node, yaml.CollectionNode) else []
+        nodes = self._yaml.fields(field)
+        return [each for n in nodes if isinstance(n, yaml.CollectionNode) for each in n.value]
 
     def _descriptions(self, zone: str) -> list[tuple[yaml.Node, yaml.Node]]:
         """The key and value under `zones:`. In a plain list of names, both are the name."""
@@ -151,8 +154,7 @@ class Editor:
             parse_config(content, where)
         except InputError:
             raise SiteError(f"{where} is laid out in a way that we cannot edit; edit it") from None
-        with replacing(self.site.files.writable() / CONFIG) as scratch:
-            scratch.write_bytes(content)
+        self._transaction.write(CONFIG, content)
 
 
 def _ends(edge: yaml.Node) -> set[str]:

@@ -11,8 +11,9 @@ import msgspec
 from gsmloc_core.basics.atomic import replacing
 from gsmloc_core.basics.errors import SiteError
 from gsmloc_core.basics.names import fold
-from gsmloc_core.site import bundle, surveys
-from gsmloc_core.site.site import CONFIG, ENTRY_POINT_GROUP, MODEL, Site
+from gsmloc_core.site import bundle
+from gsmloc_core.site.folder import CONFIG, MODEL
+from gsmloc_core.site.site import ENTRY_POINT_GROUP, Site
 
 # No Requires-Dist: pip would ask an index for those names, and anyone may own them there.
 # The classifier makes PyPI refuse an upload.
@@ -59,15 +60,12 @@ def pack(site: Site, folder: Path, *, with_surveys: bool = False) -> Packed:
 
 
 def _site_files(site: Site, with_surveys: bool) -> dict[str, bytes]:
-    names = [CONFIG, MODEL]
-    if with_surveys and (stored := list(site.surveys)):
-        names += [surveys.INDEX, *(f"{surveys.FOLDER}/{survey.file}" for survey in stored)]
     files = {}
-    for name in names:
+    for name in (CONFIG, MODEL):
         if (content := site.files.read(name)) is None:
             raise SiteError(f"{site.files.where(name)} is missing; restore it")
         files[name] = content
-    return files
+    return files | (site.surveys.contents() if with_surveys else {})
 
 
 def _wheel(site: str, files: dict[str, bytes]) -> tuple[str, dict[str, bytes]]:

@@ -10,10 +10,13 @@ from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
 
-from gsmloc_core.basics.atomic import replacing
-from gsmloc_core.basics.errors import SiteError
-from gsmloc_core.basics.names import Spellings, fold, suggestion
+import numpy as np
+
+from gsmloc_core.basics.errors import InputError, SiteError
+from gsmloc_core.basics.names import Spellings, fold, matcher, suggestion
+from gsmloc_core.data.passing import passing_channels
 from gsmloc_core.data.scans import ScanTable, respelled
+from gsmloc_core.data.sparse import SparseScans
 from gsmloc_core.engine.engine import Engine
 from gsmloc_core.model.file import read_model, read_provenance, write_model
 from gsmloc_core.model.model import Model, Provenance
@@ -21,24 +24,23 @@ from gsmloc_core.plugin.recipe import Stage
 from gsmloc_core.plugin.registry import Registry
 from gsmloc_core.site import bundle
 from gsmloc_core.site.config import parse_config
-from gsmloc_core.site.folder import Files
+from gsmloc_core.site.folder import CONFIG, INDEX, MODEL, Files
+from gsmloc_core.site.index import Survey
 from gsmloc_core.site.surveys import Surveys
 
-CONFIG = "site.yaml"
-MODEL = "model.zip"
 ENTRY_POINT_GROUP = "gsmloc.sites"
 
 TEMPLATE = """\
 name: {name}
 
 # Which zones adjoin. Without edges, any zone may follow any other.
-# edges:
-#   - [kitchen, hall]
-#   - [bedroom, hall]
+edges:
+  # - [kitchen, hall]
+  # - [bedroom, hall]
 
 # Optional, for floor plans and the tracker. Outlines are in metres, stays in seconds.
-# zones:
-#   hall: {{title: Hall, floor: 0, stay: 5, outline: [[0, 0], [6, 0], [6, 2], [0, 2]]}}
+zones:
+  # hall: {{title: Hall, floor: 0, stay: 5, outline: [[0, 0], [6, 0], [6, 2], [0, 2]]}}
 """
 
 log = logging.getLogger("gsmloc")
@@ -48,6 +50,7 @@ class Site:
     """Opening a site reads data only: nothing is unpickled and none of its code is run."""
 
     def __init__(self, files: Files, registry: Registry | None = None) -> None:
+        files.settle()
         content = files.read(CONFIG)
         if content is None:
             raise SiteError(f"{files.label} has no {CONFIG}; run `gsmloc init {files.label}`")
@@ -89,7 +92,7 @@ class Site:
         registry: Registry | None = None,
         like: Site | None = None,
     ) -> Site:
-        """A new site, empty or with the zones and the model of another."""
+        """A new site, empty or with the zones and the model of another, and a bundle's surveys."""
         path = Path(folder)
         if (path / CONFIG).exists():
             raise SiteError(f"{path} is a site already; choose another folder")
@@ -103,10 +106,13 @@ class Site:
                 lambda _: f"name: {name}".encode(),
                 files[CONFIG],
             )
+            files |= {} if like.folder else like.surveys.contents()
+        if INDEX in files and (path / INDEX).exists():
+            raise SiteError(f"{path} has surveys already; choose another folder")
         path.mkdir(parents=True, exist_ok=True)
-        for each in filter(files.get, files):
-            with replacing(path / each) as scratch:
-                scratch.write_bytes(files[each])
+        with Files(path, str(path), path).changing() as transaction:
+            for each in filter(files.get, files):
+                transaction.write(each, files[each])
         return cls.open(path, registry)
 
     def engine(
@@ -149,16 +155,33 @@ class Site:
             write_model(model, folder / MODEL)
 
     def scans(self, *, calibrating: bool = False) -> ScanTable:
-        """The surveys that train, or those that only calibrate, with one spelling a name."""
-        chosen = (survey for survey in self.surveys if survey.calibrates == calibrating)
-        scans = ScanTable.concat(map(self.surveys.read, chosen))
+        """The surveys that train, or those that only calibrate, with one spelling a name.
+
+        Channels that site.yaml ignores, and those of passing transmitters, are left out.
+        """
+        surveys = list(self.surveys)
+        chosen = [survey for survey in surveys if survey.calibrates == calibrating]
+        own = SparseScans.concat(map(self.surveys.read, chosen))
+        # The other surveys, too, show which transmitters stay.
+        others = [self.surveys.read(each) for each in surveys if chosen and each not in chosen]
+        passing = passing_channels(SparseScans.concat([own, *others]) if others else own)
+        ignored = matcher(self.config.ignore)
+        lasting = np.flatnonzero(~passing[: len(own.channels)]).tolist()
+        try:
+            scans = own.with_columns(
+                [at for at in lasting if not ignored(own.channels[at])]
+            ).dense()
+        except InputError as error:
+            raise SiteError(
+                f"{self.files.label}: {error}; `ignore` in {CONFIG} leaves channels out"
+            ) from None
         scans.devices = respelled(scans.devices, Spellings())
         scans.zones = respelled(scans.zones, Spellings(self.graph.names))
         return scans
 
-    def inputs(self) -> str:
-        """A digest of what training reads; "" without surveys."""
-        digest = self.surveys.digest()
+    def inputs(self, surveys: list[Survey] | None = None) -> str:
+        """A digest of what training reads, or would with these surveys; "" without any."""
+        digest = self.surveys.digest(surveys)
         return " ".join([digest, *self.config.ignore]) if digest else ""
 
     def staleness(self) -> str | None:

@@ -1,62 +1,34 @@
-"""A site's surveys: a file each, never rewritten, and one index that says which of them count.
-
-Replacing the index is the only step that changes the site, so a kill leaves either state whole.
-"""
+"""A site's surveys: a file each, never rewritten, and one index that says which of them count."""
 
 from __future__ import annotations
 
 import hashlib
+import logging
 import os
-import re
 import time
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
-from gsmloc_core.basics.atomic import replacing
 from gsmloc_core.basics.errors import InputError, NewerFormatError, SiteError, first_line
-from gsmloc_core.basics.names import fold, natural_key, suggestion
+from gsmloc_core.basics.names import fold, suggestion, tidy
 from gsmloc_core.data.scans import ScanTable
+from gsmloc_core.data.sparse import SparseScans
+from gsmloc_core.data.zones import ZoneGraph
 from gsmloc_core.model.model import unit_clash
 from gsmloc_core.plugin.contracts import Unit
-from gsmloc_core.site.folder import Files
-from gsmloc_core.site.journal import Journal, read_journal
+from gsmloc_core.site import imported, journal
+from gsmloc_core.site.folder import INDEX, SURVEYS, Files, Transaction
+from gsmloc_core.site.index import SURVEY_FILE, Survey, decode_index, encode_index
+from gsmloc_core.site.journal import Journal
+from gsmloc_core.tables.times import LATEST
 
-FORMAT = 1
-FOLDER = "surveys"
-INDEX = f"{FOLDER}/index.json"
-
-
-@dataclass(frozen=True)
-class Survey:
-    """One imported file or one recording."""
-
-    id: str
-    file: str
-    origin: str
-    added: str
-    unit: Unit | None = None
-    calibrates: bool = False
-    """It calibrates the tracker, and the classifier does not learn from it."""
-    content: str = ""
-    """A digest of an imported file's scans, without their labels."""
-    renamed: dict[str, str] = field(default_factory=dict)
-    """Today's name for a label in the file; "" for a zone that was removed."""
-    source: str = ""
-    """A digest of the file's bytes and levels. It still matches if the times were a guess."""
-
-    def repeats(self, other: Survey) -> bool:
-        return self.content == other.content or bool(self.source and self.source == other.source)
-
-
-@dataclass(frozen=True)
-class _Index:
-    format: int
-    surveys: list[Survey]
+log = logging.getLogger("gsmloc")
 
 
 class Surveys:
@@ -64,19 +36,18 @@ class Surveys:
         self._files = files
 
     def __iter__(self) -> Iterator[Survey]:
-        content = self._files.read(INDEX)
+        where, content = self._files.where(INDEX), self._files.read(INDEX)
+        remedy = f"restore a copy, or run `gsmloc zones recover {self._files.label}`"
         if content is None:
-            return iter(())
-        where = self._files.where(INDEX)
+            if not self._survey_files():
+                return iter(())
+            self._files.settle()  # the first survey may be arriving just now
+            if (content := self._files.read(INDEX)) is None:
+                raise SiteError(f"{where} is missing, but there are surveys; {remedy}")
         try:
-            if (version := msgspec.json.decode(content)["format"]) > FORMAT:
-                raise NewerFormatError(where, version, FORMAT)
-            surveys = msgspec.json.decode(content, type=_Index).surveys
-            if any(not re.fullmatch(r"\w+\.(parquet|jsonl)", each.file) for each in surveys):
-                raise ValueError("it names a file that is not a survey")
-        except (ValueError, KeyError, TypeError, msgspec.MsgspecError) as error:
-            raise SiteError(f"{where} is damaged ({first_line(error)}); restore a copy") from None
-        return iter(surveys)
+            return iter(decode_index(content, where))
+        except ValueError as error:
+            raise SiteError(f"{where} is damaged ({first_line(error)}); {remedy}") from None
 
     def __getitem__(self, id: str) -> Survey:
         """By its id, or by its origin if only one has that."""
@@ -88,28 +59,27 @@ class Surveys:
             )
         return found[0]
 
-    def read(self, survey: Survey) -> ScanTable:
+    def read(self, survey: Survey) -> SparseScans:
         """A survey's scans under today's zone names, without those of removed zones."""
-        name = f"{FOLDER}/{survey.file}"
-        content = self._files.read(name)
-        try:
-            if content is None:
-                raise ValueError("the file is missing")
-            scans = read_journal(content) if name.endswith(".jsonl") else _from_parquet(content)
-        except (ValueError, msgspec.MsgspecError) as error:
-            raise SiteError(
-                f"{self._files.where(name)} is damaged ({first_line(error)}); restore it, or "
-                f"run `gsmloc zones remove-survey {self._files.label} {survey.id}`"
-            ) from None
+        scans = self._stored(survey)
         if not survey.renamed:
             return scans
-        today = {name: survey.renamed.get(fold(name), name) for name in set(scans.zones)}
-        zones = np.array([today[name] for name in scans.zones], dtype=object)
+        today = {label: survey.zone_of(label) for label in set(scans.zones)}
+        zones = np.array([today[label] for label in scans.zones], dtype=object)
         return scans.with_zones(zones)[(zones != "") | (scans.zones == "")]
+
+    def contents(self) -> dict[str, bytes]:
+        """The index and its surveys, checked, by their paths in the site."""
+        surveys = list(self)
+        contents = {INDEX: encode_index(surveys)} if surveys else {}
+        for survey in surveys:
+            self._stored(survey)
+            contents[_path(survey)] = self._files.read(_path(survey)) or b""
+        return contents
 
     def add(
         self,
-        tables: Sequence[tuple[str | Path, ScanTable, Unit | None]],
+        tables: Sequence[tuple[str | Path, ScanTable | SparseScans, Unit | None]],
         *,
         calibrates: bool = False,
     ) -> list[Survey | None]:
@@ -117,26 +87,32 @@ class Surveys:
 
         Give a file's origin as a `Path`.
         """
-        with self._files.locked() as folder:
+        with self._files.changing() as transaction:
             surveys = list(self)
             results: list[Survey | None] = []
-            try:
-                for origin, unsorted, unit in tables:
-                    _check_unit(unit, surveys)
-                    scans = unsorted.sorted_by_time()
-                    survey = _imported_survey(origin, scans, unit, calibrates)
-                    if twin := next(filter(survey.repeats, surveys), None):
-                        self._check_same_labels(twin, scans, str(origin), calibrates)
-                        results.append(None)
-                        continue
-                    _write_parquet(scans, folder / FOLDER / survey.file)
-                    surveys.append(survey)
-                    results.append(survey)
-                self._commit(surveys)
-            except Exception:
-                for unused in filter(lambda each: each not in self, filter(None, results)):
-                    (folder / FOLDER / unused.file).unlink(missing_ok=True)
-                raise
+            staged: dict[str, Counter[str]] = {}
+            for origin, unsorted, unit in tables:
+                scans = SparseScans.of(unsorted).sorted_by_time()
+                survey = _imported_survey(origin, scans, unit, calibrates)
+                if twin := next(filter(survey.repeats, surveys), None):
+                    labels = staged[twin.id] if twin.id in staged else self._labels(twin)
+                    if calibrates != twin.calibrates or labels != _labels_of(scans):
+                        raise self._conflict(twin, str(origin))
+                    results.append(None)
+                    continue
+                _check_storable(scans, str(origin))
+                if not unit and _unit_of(surveys) == "dB":
+                    raise InputError(
+                        f"{origin} states no unit, so it counts as dBm, but the site was surveyed "
+                        f"in relative dB; if it is from that receiver, name it '{origin}?unit=dB'"
+                    )
+                _check_unit(unit, surveys)
+                content = imported.encode_scans(scans, survey)
+                transaction.write(_path(survey), content)
+                surveys.append(replace(survey, checksum=_sha256(content)))
+                results.append(surveys[-1])
+                staged[survey.id] = _labels_of(scans)
+            self.stage(surveys, transaction)
         return results
 
     def journal(
@@ -146,145 +122,200 @@ class Surveys:
         _check_unit(unit, list(self))
         survey = _new_survey("jsonl", origin, unit, calibrates)
 
-        def register() -> None:
-            with self._files.locked():
-                self._commit([*(each for each in self if each.id != survey.id), survey])
+        def create(content: bytes) -> None:
+            with self._files.changing() as transaction:
+                others = [each for each in self if each.id != survey.id]
+                _check_unit(unit, others)
+                transaction.write(_path(survey), content)
+                self.stage([*others, survey], transaction)
 
-        return Journal(self._files.writable() / FOLDER / survey.file, register)
+        return Journal(self._files.writable() / _path(survey), survey, create)
 
     def remove(self, id: str) -> Survey:
         """Delete a survey and its file."""
-        with self._files.locked() as folder:
+        with self._files.changing() as transaction:
             survey = self[id]
-            self._commit([each for each in self if each.id != survey.id])
-            (folder / FOLDER / survey.file).unlink(missing_ok=True)
+            self.stage([each for each in self if each.id != survey.id], transaction)
+            transaction.delete_survey(survey.file)
         return survey
 
     def relabel(self, old: str, new: str, only: str | None = None) -> None:
         """Give a zone's scans another name, or with "" leave them out. The files stay whole."""
-        with self._files.locked():
-            surveys = []
+        with self._files.changing() as transaction:
+            self.stage(self.relabelled(old, new, only), transaction)
+
+    def relabelled(self, old: str, new: str, only: str | None = None) -> list[Survey]:
+        """The entries that `relabel` would store."""
+        surveys = []
+        for survey in self:
+            for label in self._labels(survey) if only in (None, survey.id) else ():
+                if fold(survey.zone_of(label)) == fold(old):
+                    survey = survey.relabelled(label, new)
+            surveys.append(survey)
+        return surveys
+
+    def restore(self, zone: str) -> int:
+        """Use again the scans that a zone had when it was removed, and count them."""
+        with self._files.changing() as transaction:
+            surveys, removed = [], Counter[str]()
             for survey in self:
-                if only not in (None, survey.id):
-                    surveys.append(survey)
-                    continue
-                renamed = {
-                    label: new if fold(name) == fold(old) else name
-                    for label, name in survey.renamed.items()
-                }
-                if any(fold(name) == fold(old) for name in set(self.read(survey).zones)):
-                    renamed.setdefault(fold(old), new)
-                surveys.append(replace(survey, renamed=renamed))
-            self._commit(surveys)
+                for label, count in self._labels(survey).items():
+                    if name := fold(survey.removed_zone_of(label)):
+                        removed[name] += count
+                        survey = survey.restored(label) if name == fold(zone) else survey
+                surveys.append(survey)
+            if fold(zone) not in removed:
+                raise InputError(f"no removed zone {zone!r}; {suggestion(zone, removed)}")
+            self.stage(surveys, transaction)
+        return removed[fold(zone)]
 
-    def restore(self, label: str) -> None:
-        """Use the scans of a removed zone again, under the label that their files have."""
-        with self._files.locked():
-            removed = {old for each in self for old, new in each.renamed.items() if not new}
-            if fold(label) not in removed:
-                raise InputError(f"no removed zone {label!r}; {suggestion(label, removed)}")
-            entry = (fold(label), "")
-            self._commit(
-                [
-                    replace(each, renamed=dict(sorted(each.renamed.items() - {entry})))
-                    for each in self
-                ]
-            )
+    def recover(self) -> list[Survey]:
+        """List the survey files that the index lacks, and return them. It may be lost."""
+        with self._files.changing() as transaction:
+            try:
+                listed = list(self)
+            except NewerFormatError:
+                raise
+            except SiteError:
+                listed = []
+                if damaged := self._files.read(INDEX):  # it may still show the zone edits
+                    transaction.write(f"{INDEX}.damaged", damaged)
+            found = []
+            for file in sorted(self._survey_files() - {survey.file for survey in listed}):
+                try:
+                    found.append(self._entry_of(file))
+                except (ValueError, msgspec.MsgspecError) as error:
+                    where = self._files.where(f"{SURVEYS}/{file}")
+                    log.warning("%s is damaged (%s), so it is left out", where, first_line(error))
+            found.sort(key=lambda survey: survey.added)
+            transaction.write(INDEX, encode_index(listed + found))
+        return found
 
-    def digest(self) -> str:
+    def stage(self, surveys: list[Survey], transaction: Transaction) -> None:
+        """Make these the site's entries when the transaction is committed."""
+        if surveys != list(self):
+            transaction.write(INDEX, encode_index(list(map(self._with_checksum, surveys))))
+
+    def digest(self, surveys: Iterable[Survey] | None = None) -> str:
         """Changes whenever training would see other scans or labels; "" without surveys."""
         marks = [
             (survey.content or self._length(survey), survey.calibrates, survey.renamed)
-            for survey in self
+            for survey in (self if surveys is None else surveys)
         ]
-        return hashlib.sha256(msgspec.json.encode(marks)).hexdigest()[:16] if marks else ""
+        return _sha256(msgspec.json.encode(marks))[:16] if marks else ""
+
+    def _stored(self, survey: Survey) -> SparseScans:
+        try:
+            return _decoded(self._files.read(_path(survey)), survey)
+        except (ValueError, msgspec.MsgspecError) as error:
+            raise SiteError(
+                f"{self._files.where(_path(survey))} is damaged ({first_line(error)}); restore it, "
+                f"or run `gsmloc zones remove-survey {self._files.label} {survey.id}`"
+            ) from None
+
+    def _labels(self, survey: Survey) -> Counter[str]:
+        return _labels_of(self._stored(survey))
+
+    def _survey_files(self) -> set[str]:
+        folder = self._files.root.joinpath(SURVEYS)
+        names = (path.name for path in folder.iterdir()) if folder.is_dir() else ()
+        return set(filter(SURVEY_FILE.fullmatch, names))
+
+    def _entry_of(self, file: str) -> Survey:
+        content, id = self._files.read(f"{SURVEYS}/{file}") or b"", Path(file).stem
+        is_journal = file.endswith(".jsonl")
+        entry = (journal.stored_entry if is_journal else imported.stored_entry)(content)
+        if entry is None:
+            digest = "" if is_journal else imported.content_digest(imported.decode_scans(content))
+            # An imported file is named after the digest that it must have.
+            entry = Survey(id, file, "recovered", _now(), content=digest and id + digest[len(id) :])
+        entry = replace(entry, id=id, file=file)
+        _decoded(content, entry)
+        return entry if is_journal else replace(entry, checksum=_sha256(content))
+
+    def _with_checksum(self, survey: Survey) -> Survey:
+        """An entry of format 1 gains one, which covers its labels too and is quicker to check."""
+        if survey.content and not survey.checksum:
+            with suppress(ValueError):
+                _decoded(content := self._files.read(_path(survey)), survey)
+                return replace(survey, checksum=_sha256(content or b""))
+        return survey
 
     def _length(self, survey: Survey) -> int:
         try:
-            with self._files.root.joinpath(f"{FOLDER}/{survey.file}").open("rb") as file:
+            with self._files.root.joinpath(_path(survey)).open("rb") as file:
                 return file.seek(0, os.SEEK_END)
         except (FileNotFoundError, KeyError):
             return 0
 
-    def _check_same_labels(
-        self, twin: Survey, scans: ScanTable, origin: str, calibrates: bool
-    ) -> None:
-        stored = self.read(replace(twin, renamed={}))
-        if calibrates != twin.calibrates or _labels(stored) != _labels(scans):
-            raise InputError(
-                f"{origin} has the scans of survey {twin.id} ({twin.origin}) but other labels or "
-                f"another use; first run `gsmloc zones remove-survey {self._files.label} {twin.id}`"
-            )
+    def _conflict(self, twin: Survey, origin: str) -> InputError:
+        return InputError(
+            f"{origin} has the scans of survey {twin.id} ({twin.origin}) but other labels or "
+            f"another use; first run `gsmloc zones remove-survey {self._files.label} {twin.id}`"
+        )
 
-    def _commit(self, surveys: list[Survey]) -> None:
-        if surveys != list(self):
-            with replacing(self._files.writable() / INDEX) as scratch:
-                scratch.write_bytes(
-                    msgspec.json.format(msgspec.json.encode(_Index(FORMAT, surveys)))
-                )
+
+def _decoded(content: bytes | None, survey: Survey) -> SparseScans:
+    if content is None:
+        raise ValueError("the file is missing")
+    if survey.file.endswith(".jsonl"):
+        return journal.read_journal(content)
+    if survey.checksum and _sha256(content) != survey.checksum:
+        raise ValueError("it fails its checksum")
+    scans = imported.decode_scans(content)
+    if not survey.checksum and imported.content_digest(scans) != survey.content:
+        # The digest was taken before times were rounded to microseconds, not always the same way.
+        if np.mean(np.round(scans.times * 1e6) % 1_000 > 0) <= 0.5:
+            raise ValueError("its scans are not those that were imported")
+        log.warning("survey %s fails its digest; rounded times can do that too", survey.id)
+    return scans
+
+
+def _path(survey: Survey) -> str:
+    return f"{SURVEYS}/{survey.file}"
+
+
+def _sha256(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+def _now() -> str:
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
+
+
+def _labels_of(scans: SparseScans) -> Counter[str]:
+    """How many scans have each label."""
+    return Counter(filter(None, map(fold, scans.zones)))
 
 
 def _new_survey(
     suffix: str, origin: str, unit: Unit | None, calibrates: bool, content: str = ""
 ) -> Survey:
     id = content[:10] or os.urandom(5).hex()
-    added = time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime())
-    return Survey(id, f"{id}.{suffix}", origin, added, unit, calibrates, content)
+    return Survey(id, f"{id}.{suffix}", tidy(origin), _now(), unit, calibrates, content)
 
 
 def _imported_survey(
-    origin: str | Path, scans: ScanTable, unit: Unit | None, calibrates: bool
+    origin: str | Path, scans: SparseScans, unit: Unit | None, calibrates: bool
 ) -> Survey:
-    survey = _new_survey("parquet", str(origin), unit, calibrates, _content_digest(scans))
-    if not isinstance(origin, Path):
-        return survey
-    with origin.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256")
-    digest.update(scans.levels.tobytes())
-    return replace(survey, origin=origin.name, source=digest.hexdigest())
+    name = origin.name if isinstance(origin, Path) else origin
+    survey = _new_survey("parquet", name, unit, calibrates, imported.content_digest(scans))
+    if isinstance(origin, Path):
+        return replace(survey, source=imported.source_digest(origin, scans))
+    return survey
+
+
+def _check_storable(scans: SparseScans, origin: str) -> None:
+    ZoneGraph(_labels_of(scans))  # refuses more zones than a site can have
+    if (np.abs(scans.times) > LATEST).any():
+        raise InputError(f"{origin} has a time past the year 9999; give times in Unix seconds")
+
+
+def _unit_of(surveys: list[Survey]) -> Unit | None:
+    """Surveys that state no unit are in dBm."""
+    return next((survey.unit for survey in surveys if survey.unit), "dBm" if surveys else None)
 
 
 def _check_unit(unit: Unit | None, surveys: list[Survey]) -> None:
-    for survey in surveys:
-        if unit and survey.unit and unit != survey.unit:
-            raise InputError(unit_clash(unit, survey.unit))
-
-
-def _labels(scans: ScanTable) -> Counter[str]:
-    return Counter(map(fold, scans.zones))
-
-
-def _content_digest(scans: ScanTable) -> str:
-    """The same for the same scans, whatever the file's format or its order of rows and columns."""
-    channels = tuple(sorted(scans.heard_channels(), key=natural_key))
-    levels = np.nan_to_num(scans.aligned(channels), nan=np.inf)
-    rows = sorted(
-        hashlib.blake2b(f"{moment:.6f} {fold(device)}".encode() + row.tobytes()).digest()
-        for moment, device, row in zip(scans.times, scans.devices, levels, strict=True)
-    )
-    return hashlib.sha256(msgspec.json.encode(channels) + b"".join(rows)).hexdigest()
-
-
-def _write_parquet(scans: ScanTable, path: Path) -> None:
-    from gsmloc_core.tables.write import write_table
-
-    path.parent.mkdir(exist_ok=True)
-    write_table(scans, path)
-
-
-def _from_parquet(content: bytes) -> ScanTable:
-    """Exactly as it was stored, with none of the guesses that a user's file needs."""
-    import polars as pl
-
-    try:
-        frame = pl.read_parquet(content)
-        levels = frame[:, 3:]
-        return ScanTable.of(
-            levels.columns,
-            np.ascontiguousarray(levels.to_numpy()),
-            frame["time"].dt.epoch("us").to_numpy() / 1e6,
-            frame["device"].fill_null("").to_list(),
-            frame["zone"].fill_null("").to_list(),
-        )
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
-        raise ValueError(first_line(error)) from error
+    if unit and (surveyed := _unit_of(surveys)) and unit != surveyed:
+        raise InputError(unit_clash(unit, surveyed))

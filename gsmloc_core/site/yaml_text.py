@@ -19,10 +19,10 @@ class YamlText:
     def __init__(self, text: str) -> None:
         self.text = text if text.endswith("\n") else text + "\n"
 
-    def field(self, name: str) -> yaml.Node | None:
+    def fields(self, name: str) -> list[yaml.Node]:
+        """The values of a top-level key, which may be given more than once."""
         root: Any = yaml.compose(self.text, yaml.BaseLoader)
-        node: yaml.Node | None = next((v for key, v in root.value if fold(key.value) == name), None)
-        return node
+        return [value for key, value in root.value if fold(key.value) == name]
 
     def replace(self, scalars: list[yaml.Node], name: str) -> None:
         for start, end in sorted(set(map(_span, scalars)), reverse=True):
@@ -45,7 +45,7 @@ class YamlText:
 
     def append(self, name: str, item: str) -> None:
         """Add to a top-level list, starting it if need be."""
-        node = self.field(name)
+        node = max(self.fields(name), key=lambda each: len(each.value), default=None)
         if node is None:
             self.text += f"{name}:\n  - {item}\n"
             return

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 from gsmloc_core.basics.errors import InputError
@@ -9,6 +10,21 @@ from gsmloc_core.basics.names import fold, matcher, suggestion
 from gsmloc_core.data.scans import MAX_CHANNELS
 from gsmloc_core.tables.formulas import unguarded
 from gsmloc_core.tables.layout import REMARKS, ROLE_NAMES, Layout
+
+HINTS = {
+    "time": "time timestamp ts t epoch date datetime seconds",
+    "level": "rssi rss level signal dbm rxlev rsrp power strength",
+    "channel": "bssid gateway receiver anchor mac address ap node sensor beacon cell arfcn channel",
+    "device": "device phone phoneid user userid tag watch wearable",
+    "zone": "zone room location localisation localization place area label class",
+}
+"""Words that suggest a column's role. They serve only for advice: none is assumed from them."""
+
+
+def hints_at(role: str, name: str) -> int:
+    """0 if no word of a column's name suggests the role; otherwise 1 for the best word, and on."""
+    words = re.findall("[a-z]+", name)
+    return next((rank for rank, hint in enumerate(HINTS[role].split(), 1) if hint in words), 0)
 
 
 @dataclass(frozen=True)
@@ -69,6 +85,4 @@ def _channels(names: list[str], rest: list[int], layout: Layout, where: str) -> 
     levels = [index for index in rest if names[index] and wanted(names[index])]
     if patterns and not levels:
         raise InputError(f"{where}: no column matches {', '.join(patterns)}; check option channels")
-    if not levels:
-        raise InputError(f"{where}: no channel columns; a scan table needs at least one")
     return levels

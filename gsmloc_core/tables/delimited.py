@@ -22,7 +22,7 @@ from gsmloc_core.tables.header import (
     split_line,
     split_lines,
 )
-from gsmloc_core.tables.layout import Layout
+from gsmloc_core.tables.layout import Layout, NoHeaderError
 from gsmloc_core.tables.rows import Rows
 
 log = logging.getLogger("gsmloc")
@@ -86,9 +86,9 @@ def _opening(blocks: Iterator[str], layout: Layout, name: str) -> tuple[Header, 
     if "\0" in text[:4096]:
         raise InputError(f"{name} is not a text table; save it as CSV, Parquet or .xlsx")
     if header.is_scan and layout.header:
-        raise InputError(
-            f"{name}, line {header.line + 1}: levels come before any header; add one, or give "
-            "--no-header and name columns by number (--zone-column 8)"
+        raise NoHeaderError(
+            f"{name}, line {header.line + 1}: levels come before any header",
+            "add one, or give --no-header and name columns by number (--zone-column 8)",
         )
     return header, text.split("\n", header.line)[-1]
 
@@ -107,7 +107,6 @@ def _with_closed_quotes(blocks: Iterable[str]) -> Iterator[str]:
 class _Cutter:
     def __init__(self, columns: Columns, separator: str, place: str) -> None:
         self.columns, self.separator, self.place = columns, separator, place
-        self.last: Rows | None = None
         self._text = {str(index): pl.String for index in range(len(columns.names))}
         # The quickest first. Whole numbers are not tried again once they have failed.
         self._schemas = [
@@ -121,14 +120,12 @@ class _Cutter:
             return None
         cells = self._regular(text, count)
         if cells is not None:
-            self.last = Rows(self.columns, cells, range(line, line + count), self.place)
-            return self.last
+            return Rows(self.columns, cells, range(line, line + count), self.place)
         rows, numbers = self._irregular(text, line)
         if not rows:
             return None
         cells = pl.DataFrame(list(zip(*rows, strict=True)), self._text, orient="col")
-        self.last = Rows(self.columns, cells, numbers, self.place)
-        return self.last
+        return Rows(self.columns, cells, numbers, self.place)
 
     def _regular(self, text: str, count: int) -> pl.DataFrame | None:
         """Most text is a full row on every line, which polars reads many times faster."""
@@ -162,7 +159,7 @@ class _Cutter:
                 number = line + reader.line_num - 1
                 if not "".join(cells).strip() or (cells[0][:1] == "#" and len(cells) != width):
                     continue
-                if reader.line_num == len(lines) and self._is_cut_off(cells):
+                if reader.line_num == len(lines) and len(cells) < named:
                     log.warning("%s %d is cut off, so it is left out", self.place, number)
                     continue
                 if len(cells) < named or "".join(cells[width:]).strip():
@@ -176,18 +173,3 @@ class _Cutter:
             number = line + reader.line_num - 1
             raise InputError(f"{self.place} {number}: {error}; check the quotes above") from None
         return rows, numbers
-
-    def _is_cut_off(self, cells: list[str]) -> bool:
-        """For a last line without a line end: too few cells, or a last cell that stops early."""
-        last = len(self._text) - 1
-        if len(cells) <= last or self.last is None:
-            return len(cells) <= last and any(self.columns.names[len(cells) :])
-        cell, earlier = cells[last].strip(), self.last.cells.to_series(-1).drop_nulls()
-        if last in self.columns.levels:
-            levels = earlier.cast(pl.Float32, strict=False).abs().drop_nulls().drop_nans()
-            digits = cell.removeprefix("-")
-            return cell == "-" or (
-                digits.isdecimal() and len(levels) > 1 and 3 * int(digits) < levels.to_numpy().min()
-            )
-        names = {name.strip() for name in earlier.unique()}
-        return bool(cell) and cell not in names and any(name.startswith(cell) for name in names)

@@ -53,7 +53,8 @@ def _header_with(separator: str, lines: list[str], known: set[str]) -> Header | 
     for index, line in enumerate(lines[:SEARCHED_LINES]):
         if any(cells := split_line(line, separator)):
             named = any(cell.casefold() in known for cell in cells)
-            rows.append(Header(index, separator, cells, named, bool(_LEVEL.search(line))))
+            is_scan = bool(_LEVEL.search(line)) or (not named and _repeats_a_number(cells))
+            rows.append(Header(index, separator, cells, named, is_scan))
     if not rows:
         return None
     width = max(len(row.cells) for row in rows[-3:])
@@ -70,6 +71,12 @@ def _header_with(separator: str, lines: list[str], known: set[str]) -> Header | 
         ),
         default=scan,
     )
+
+
+def _repeats_a_number(cells: list[str]) -> bool:
+    """As a scan that heard nothing does, with a marker such as 100. A header may count 1, 2, 3."""
+    numbers = [cell for cell in cells if cell.replace(".", "", 1).isdecimal()]
+    return 2 * len(numbers) >= len(cells) and 2 * len(set(numbers)) <= len(numbers) + 1 > 2
 
 
 def _plausibility(header: Header) -> tuple[int, ...]:

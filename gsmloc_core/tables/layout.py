@@ -1,9 +1,14 @@
 """How to read a table that is not in the standard layout."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Annotated, Literal
+
+import msgspec
+
+from gsmloc_core.basics.errors import InputError
 
 DateOrder = Literal["dmy", "mdy", "ymd"]
+Unit = Literal["dBm", "dB"]
 
 ROLE_NAMES = {
     "time": ("time", "timestamp", "datetime", "date"),
@@ -13,6 +18,20 @@ ROLE_NAMES = {
 """What a column may be called for each role, best first."""
 REMARKS = ("note", "notes", "remark", "remarks", "comment", "comments")
 """Columns for people, which are left out."""
+UNIT_KEY = "gsmloc.unit"
+"""In a Parquet file's metadata."""
+
+
+class LayoutError(InputError):
+    """A table that other options may read. `remedy` is for when none can be found."""
+
+    def __init__(self, cause: str, remedy: str) -> None:
+        super().__init__(f"{cause}; {remedy}")
+        self.cause, self.remedy = cause, remedy
+
+
+class NoHeaderError(LayoutError):
+    """Scans come before any header."""
 
 
 @dataclass(kw_only=True)
@@ -30,6 +49,10 @@ class Layout:
     channel_column: str | None = None
     """With `level_column`: the long form, a row for each channel of each scan."""
     level_column: str | None = None
+    window: Annotated[float, msgspec.Meta(ge=0.001, le=1e9)] | None = None
+    """Seconds of the long form's readings that make a scan. Without it, the data show that."""
+    unit: Unit | None = None
+    """For a table that does not state it."""
     header: bool = True
     """Without a header the columns are called 1, 2, 3 and so on."""
     date_order: DateOrder | None = None

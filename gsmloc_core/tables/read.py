@@ -2,51 +2,155 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import TypeVar
 
-import numpy as np
-import polars as pl
-
-from gsmloc_core.basics.arrays import Names
-from gsmloc_core.basics.errors import InputError, first_line
-from gsmloc_core.basics.names import fold
+from gsmloc_core.basics.errors import InputError
 from gsmloc_core.basics.sheets import SPREADSHEETS, sheet_as_text
 from gsmloc_core.basics.text import STDIN, text_blocks
-from gsmloc_core.data.scans import ScanTable, check_size
-from gsmloc_core.tables.columns import Columns
+from gsmloc_core.data.scans import MAX_CELLS, ScanTable, check_size
+from gsmloc_core.tables import parquet
 from gsmloc_core.tables.delimited import delimited_rows
-from gsmloc_core.tables.layout import Layout
+from gsmloc_core.tables.layout import Layout, LayoutError, Unit
 from gsmloc_core.tables.rows import Rows, ScanReader
 
 PARQUET = (".parquet", ".pq")
-CELLS_A_BLOCK = 4_000_000
+WORTH_COUNTING = MAX_CELLS // 50
+"""Cells. After so many, counting a file's rows adds little time."""
+
+_UNIT_LINE = re.compile(r"^[ \t\"]*# *unit *: *(dBm?)[ \t\",;|]*$", re.MULTILINE | re.IGNORECASE)
+_UNITS: dict[str, Unit] = {"db": "dB", "dbm": "dBm"}
 
 T = TypeVar("T")
 
 
 def read_table(source: str | Path, layout: Layout | None = None) -> ScanTable:
     """A whole file in memory."""
-    return ScanTable.concat(read_blocks(source, layout))
+    table = TableSource(source, layout)
+    return ScanTable.concat(table.within_limit(table.blocks()))
 
 
 def read_blocks(source: str | Path, layout: Layout | None = None) -> Iterator[ScanTable]:
     """A file, or `-` for standard input, in blocks of bounded size."""
-    layout = layout or Layout()
-    name = "standard input" if source == STDIN else str(source)
-    reader = ScanReader(layout)
-    parts: Iterator[tuple[ScanTable, Names]] = map(reader.read, _rows(source, layout, name))
-    if Path(source).is_file():
-        parts = _one_ahead(parts)
-    tables = _widened(list(parts), name) if layout.channel_column else (t for t, _ in parts)
-    count = 0
-    for table in filter(len, tables):
-        count += len(table)
-        yield table
-    if not count:
-        raise InputError(f"{name} has a header but no scans; add a row for each scan")
+    return TableSource(source, layout).blocks()
+
+
+class TableSource:
+    """A file, a pipe or `-`. Nothing is read until it is asked for."""
+
+    def __init__(self, source: str | Path, layout: Layout | None = None) -> None:
+        self.source, self.layout = source, layout or Layout()
+        self.name = "standard input" if source == STDIN else str(source)
+        self.path = Path(source)
+        self._suffix = self.path.suffix.lower()
+        self._pipe: Iterator[str] | None = None
+
+    @cached_property
+    def unit(self) -> Unit | None:
+        """The unit that the layout or the table states. It waits for a pipe's first line."""
+        if self._suffix in PARQUET:
+            stated = parquet.parquet_unit(self.path)
+        else:
+            found = _UNIT_LINE.search(self._opening())
+            stated = found and found[1]
+        unit = self.layout.unit or _UNITS.get((stated or "").lower())
+        self._check_unit(stated, unit)
+        return unit
+
+    def blocks(self) -> Iterator[ScanTable]:
+        count, has_channels = 0, False
+        try:
+            for table in filter(len, self._tables()):
+                count += len(table)
+                has_channels |= bool(table.channels)
+                yield table
+        except LayoutError as error:
+            from gsmloc_core.tables.advice import advice
+
+            remedy = self.path.is_file() and advice(self._rows, self.layout)
+            raise InputError(f"{error.cause}; {remedy or error.remedy}") from None
+        if not count:
+            raise InputError(f"{self.name} has a header but no scans; add a row for each scan")
+        if not has_channels:
+            raise InputError(f"{self.name}: no channel columns; a scan table needs at least one")
+
+    def within_limit(self, blocks: Iterable[ScanTable]) -> Iterator[ScanTable]:
+        """The table's blocks, to be kept in memory. Too large a file is refused early."""
+        # Lists and the long form are held as they are, without empty cells.
+        unchecked = self.path.is_file() and not (self.layout.channel_column or self._has_lists())
+        cells = 0
+        for block in blocks:
+            cells += block.levels.size
+            if unchecked and cells > WORTH_COUNTING:
+                unchecked = False
+                self._check_length(len(block.channels))
+            yield block
+
+    def _check_length(self, width: int) -> None:
+        if self._suffix in PARQUET:
+            lengths: Iterable[int] = [parquet.parquet_length(self.path)]
+        else:
+            lengths = accumulate((text.count("\n") for text in self._texts()), initial=-1)
+        try:
+            for length in lengths:
+                check_size(length, width)
+        except InputError as error:
+            raise InputError(f"{self.name}: {error}") from None
+
+    def _tables(self) -> Iterator[ScanTable]:
+        if self._has_lists():
+            return (block for scans in parquet.listed_scans(self.path) for block in scans.blocks())
+        # A refusal would end a live stream, on the evidence of its first few rows.
+        reader = ScanReader(self.layout, refuses_fillers=self.path.is_file())
+        parts = map(reader.read, self._rows(self.layout))
+        ahead = _one_ahead(parts) if self.path.is_file() else parts
+        if self.layout.channel_column:
+            from gsmloc_core.tables.readings import gathered
+
+            return gathered(ahead, self.layout.window).blocks()
+        if self.layout.window:
+            raise InputError("read a table of whole scans with `open_scanner` to give it a window")
+        return (table for table, _ in ahead)
+
+    def _has_lists(self) -> bool:
+        return self._suffix in PARQUET and parquet.has_lists(self.path)
+
+    def _rows(self, layout: Layout) -> Iterator[Rows]:
+        unit = self.unit
+        if self._suffix in PARQUET:
+            return parquet.parquet_rows(self.path, layout)
+
+        def without_unit(line: re.Match[str]) -> str:
+            self._check_unit(line[1], unit or "dBm")  # as after `cat dbm.csv db.csv`
+            return ""
+
+        texts = (_UNIT_LINE.sub(without_unit, t) if "#" in t else t for t in self._texts())
+        noun = "row" if self._suffix in SPREADSHEETS else "line"
+        return delimited_rows(texts, layout, self.name, noun)
+
+    def _opening(self) -> str:
+        """The first text. A pipe gives it only once, so it is put back."""
+        first = next(texts := self._texts(), "")
+        if not self.path.is_file():
+            self._pipe = chain([first], texts)
+        return first
+
+    def _texts(self) -> Iterator[str]:
+        if self._suffix in SPREADSHEETS:
+            return iter([sheet_as_text(self.path, self.layout.sheet)])
+        return self._pipe or text_blocks(self.source, self.layout.encoding)
+
+    def _check_unit(self, stated: str | None, unit: Unit | None) -> None:
+        if stated and _UNITS.get(stated.lower(), unit) != unit:
+            raise InputError(
+                f"{self.name} states the unit {stated}, but is read as {unit}; "
+                "keep the scans of each unit in a file of their own, and give no other unit"
+            )
 
 
 def _one_ahead(items: Iterator[T]) -> Iterator[T]:
@@ -56,55 +160,3 @@ def _one_ahead(items: Iterator[T]) -> Iterator[T]:
         while (item := coming.result()) is not None:
             coming = reader.submit(next, items, None)
             yield item
-
-
-def _rows(source: str | Path, layout: Layout, name: str) -> Iterator[Rows]:
-    suffix = Path(source).suffix.lower()
-    if suffix in PARQUET:
-        return _parquet_rows(Path(source), layout)
-    if suffix in SPREADSHEETS:
-        return delimited_rows([sheet_as_text(Path(source), layout.sheet)], layout, name, "row")
-    return delimited_rows(text_blocks(source, layout.encoding), layout, name)
-
-
-def _parquet_rows(path: Path, layout: Layout) -> Iterator[Rows]:
-    try:
-        frame = pl.scan_parquet(path.resolve(), glob=False)
-        columns = Columns.of(frame.collect_schema().names(), layout, str(path))
-        size = max(1, CELLS_A_BLOCK // len(columns.names))
-        row = 1
-        for cells in frame.collect_batches(chunk_size=size):
-            yield Rows(columns, cells, range(row, row + len(cells)), f"{path}, row")
-            row += len(cells)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise InputError(f"{path}: not a readable Parquet table ({first_line(error)})") from None
-
-
-def _widened(parts: list[tuple[ScanTable, Names]], name: str) -> Iterator[ScanTable]:
-    """The long form as scans. A scan's rows may be anywhere, so this needs the whole file."""
-    if not parts:
-        return
-    long = ScanTable.concat(table for table, _ in parts)
-    channels = [fold(channel) for _, names in parts for channel in names]
-    if np.isnan(long.times).any() or "" in channels:
-        raise InputError(f"{name}: in the long form every row needs a time and a channel")
-    keys = {"time": long.times, "device": long.devices.tolist(), "zone": long.zones.tolist()}
-    places = (
-        pl.DataFrame({**keys, "channel": channels})
-        .with_row_index()
-        # A channel that comes twice at one time belongs to a second scan.
-        .with_columns(repeat=pl.int_range(pl.len()).over(*keys, "channel"))
-        .select(
-            scan=pl.col("index").min().over(*keys, "repeat"),
-            channel=pl.col("index").min().over("channel"),
-        )
-    )
-    scans, rows = np.unique(places["scan"].to_numpy(), return_inverse=True)
-    firsts, columns = np.unique(places["channel"].to_numpy(), return_inverse=True)
-    check_size(len(scans), len(firsts))
-    levels = np.full((len(scans), len(firsts)), np.nan, dtype=np.float32)
-    levels[rows, columns] = long.levels[:, 0]
-    heads = long[scans]
-    yield ScanTable.of(
-        [channels[i] for i in firsts], levels, heads.times, heads.devices, heads.zones
-    )

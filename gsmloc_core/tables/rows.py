@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-import re
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,16 +13,18 @@ from gsmloc_core.basics.arrays import Floats, Names
 from gsmloc_core.basics.errors import InputError
 from gsmloc_core.basics.names import Spellings, fold
 from gsmloc_core.data.scans import ScanTable
-from gsmloc_core.tables.columns import Columns
+from gsmloc_core.tables.columns import Columns, hints_at
 from gsmloc_core.tables.formulas import unguarded
-from gsmloc_core.tables.layout import Layout
+from gsmloc_core.tables.layout import Layout, LayoutError
+from gsmloc_core.tables.levels import NEAR_ZERO, STRONGEST, WEAKEST, filler, implausible, level_of
 from gsmloc_core.tables.times import TimeReader
 
-NOT_HEARD = ["", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "null", "none"]
 NO_NAME = {"nan", "n/a", "#n/a", "null"}
-WEAKEST, STRONGEST = -180, 90
-"""No receiver reports a level beyond these, in dBm or in relative dB."""
-FAR_BELOW_ZERO, NEAR_ZERO = -25, -10
+MOST_LONG_FORM_COLUMNS = 10
+JUDGED_CELLS = 200_000
+"""A table's first so many cells are searched for a level that stands for "not heard"."""
+
+log = logging.getLogger("gsmloc")
 
 
 @dataclass(frozen=True)
@@ -49,7 +51,15 @@ class Rows:
 class ScanReader:
     """Turns one file's rows into scans. It keeps what earlier blocks settled."""
 
-    def __init__(self, layout: Layout) -> None:
+    def __init__(
+        self,
+        layout: Layout,
+        *,
+        refuses_fillers: bool = True,
+        warn: Callable[[str], None] = log.warning,
+    ) -> None:
+        self._refuses_fillers, self._warn = refuses_fillers, warn
+        self._unjudged = 0 if "none" in map(fold, layout.not_heard) else JUDGED_CELLS
         self._markers = [fold(marker).replace(",", ".") for marker in layout.not_heard]
         self._times = TimeReader(layout.date_order, layout.timezone)
         self._devices, self._zones = Spellings(), Spellings()
@@ -58,6 +68,7 @@ class ScanReader:
         """The scans and, for the long form, each row's channel. Empty rows are no scans."""
         columns = rows.columns
         _refuse_unnamed_values(rows)
+        _refuse_long_form(rows)
         table = ScanTable.of(
             [columns.names[index] for index in columns.levels],
             self._levels(rows),
@@ -65,17 +76,25 @@ class ScanReader:
             _names(rows.text(columns.device, "-"), self._devices),
             _names(rows.text(columns.zone, "-"), self._zones),
         )
-        channels = _names(rows.text(columns.channel, ""), Spellings())
+        channels = _names(rows.text(columns.channel, ""), fold)
         bare = np.flatnonzero(np.isnan(table.times) & (table.devices == "") & (table.zones == ""))
         empty = bare[np.isnan(table.levels[bare]).all(axis=1)].tolist()
         if not columns.time:  # Without times, a row of NaN is a scan that heard nothing.
             empty = [row for row in empty if _blank(rows, row)]
-        if not empty:
-            return table, channels
-        kept = np.delete(np.arange(len(table)), empty)
-        return table[kept], channels[kept]
+        if empty:
+            kept = np.delete(np.arange(len(table)), empty)
+            table, channels = table[kept], channels[kept]
+        if columns.channel and (lacking := np.isnan(table.times) | (channels == "")).any():
+            row = np.delete(np.arange(len(rows.cells)), empty)[lacking.argmax()]
+            raise LayoutError(
+                f"{rows.where(row)}: in the long form every row needs a time and a channel",
+                "fill them in" if columns.time else "give --time-column",
+            )
+        return table, channels
 
     def _levels(self, rows: Rows) -> Floats:
+        if not rows.columns.levels:  # a recording whose first scans heard nothing
+            return np.empty((len(rows.cells), 0), dtype=np.float32)
         cells = rows.cells[:, rows.columns.levels]
         if all(kind.is_numeric() for kind in cells.dtypes):
             levels = np.array(cells.to_numpy(), dtype=np.float32, order="C")
@@ -87,37 +106,47 @@ class ScanReader:
         if np.fmax.reduce(levels, None, initial=WEAKEST) > NEAR_ZERO or (levels < WEAKEST).any():
             levels[np.isinf(levels)] = np.nan
             _refuse_implausible(levels, rows, vouched="none" in self._markers)
+        if self._unjudged > 0:
+            self._judge(levels[: JUDGED_CELLS // levels.shape[1] + 1], rows)
         return levels
+
+    def _judge(self, levels: Floats, rows: Rows) -> None:
+        """A marker such as -110 is a plausible level, so only its numbers give it away."""
+        self._unjudged -= levels.size
+        if not (found := filler(levels, long_form=bool(rows.columns.channel))):
+            return
+        self._unjudged = 0
+        row = int((levels == found.level).any(axis=1).argmax())
+        doubt = LayoutError(
+            f"{rows.where(row)}: {found.level:g} fills {found.share:.0%} of the cells, "
+            "as a marker for not heard would",
+            f"give --not-heard {found.level:g}, or if it is a real level, --not-heard none",
+        )
+        if found.likely and self._refuses_fillers:
+            raise doubt
+        self._warn(str(doubt))
 
     def _from_text(self, cells: pl.DataFrame, rows: Rows) -> Floats:
         text = pl.concat([column.cast(pl.String) for column in cells], rechunk=True)
         # Levels repeat, so each spelling is read once.
         spellings = text.drop_nulls().unique()
-        values = [self._level(spelling) for spelling in spellings]
+        values = [level_of(spelling, self._markers) for spelling in spellings]
         wrong = [each for each, value in zip(spellings, values, strict=True) if value is None]
         if wrong:
             flags = text.is_in(wrong).fill_null(False).to_numpy().reshape(cells.width, -1).T
             row, column = np.argwhere(flags)[0].tolist()
             name = rows.columns.names[rows.columns.levels[column]]
-            raise InputError(
+            raise LayoutError(
                 f"{rows.where(row)}: {str(cells[row, column])[:40]!r} in column {name!r} is not a "
-                "level; correct the cell, or if the column is no channel, give --channels or its "
-                "role (--zone-column, --device-column, --channel-column)"
+                "level",
+                "correct the cell, or if the column is no channel, give --channels or its "
+                "role (--zone-column, --device-column, --channel-column)",
             )
         levels = text.replace_strict(spellings, values, default=None, return_dtype=pl.Float32)
         return np.array(levels.to_numpy().reshape(cells.width, -1).T, order="C")
 
-    def _level(self, cell: str) -> float | None:
-        text = fold(cell).replace("\N{MINUS SIGN}", "-").replace(",", ".").lstrip("'")
-        if text in NOT_HEARD or text in self._markers or text.strip("([])") in ("dbm", "db"):
-            return np.nan
-        try:
-            return None if "_" in text else float(re.sub(r" ?dbm?$", "", text))
-        except ValueError:
-            return None
 
-
-def _names(cells: list[str | None], spelling: Spellings) -> Names:
+def _names(cells: list[str | None], spelling: Callable[[str], str]) -> Names:
     spelled = {
         cell: "" if cell is None or fold(cell) in NO_NAME else spelling(unguarded(cell.strip()))
         for cell in dict.fromkeys(cells)
@@ -139,18 +168,27 @@ def _refuse_unnamed_values(rows: Rows) -> None:
                 )
 
 
+def _refuse_long_form(rows: Rows) -> None:
+    """With numbers for channels, the long form would pass for scans of two channels."""
+    columns = rows.columns
+    names = [columns.names[index] for index in columns.levels[: MOST_LONG_FORM_COLUMNS + 1]]
+    if len(names) > MOST_LONG_FORM_COLUMNS:
+        return
+    levels = [name for name in names if hints_at("level", name)]
+    if len(levels) != 1:
+        return
+    for index, name in zip(columns.levels, names, strict=True):
+        numbers = rows.cells.to_series(index).cast(pl.Float32, strict=False)
+        is_numbering = (numbers >= 0).all(ignore_nulls=False)
+        if name not in levels and hints_at("channel", name) and is_numbering:
+            raise LayoutError(
+                f"{rows.where(0)}: column {name!r} seems to name the channel of {levels[0]!r}",
+                "give --channel-column and --level-column, or else --channels",
+            )
+
+
 def _refuse_implausible(levels: Floats, rows: Rows, *, vouched: bool) -> None:
-    """Catch coordinates, identifiers and "not heard" markers that would pass for levels."""
-    suspect = (levels < WEAKEST) | (levels > STRONGEST)
-    negative, positive = levels[levels < 0], levels >= 0
-    if not vouched and negative.size and np.median(negative) < FAR_BELOW_ZERO:
-        never_negative = ~(levels < 0).any(axis=0) & (len(levels) > 20)
-        apart = positive & ((levels == np.round(levels)) | never_negative)
-        # Real levels thin out towards zero; these would be a second crowd beyond it.
-        if np.count_nonzero(apart) > 3 * np.count_nonzero(negative > FAR_BELOW_ZERO):
-            suspect |= apart
-        if len(levels) > 5:  # such as a column of floors, -1 to 3
-            suspect |= ((levels > NEAR_ZERO) & (levels == np.round(levels))).all(axis=0)
+    suspect = implausible(levels, vouched=vouched)
     if not suspect.any():
         return
     row, column = np.argwhere(suspect)[0].tolist()
@@ -160,7 +198,7 @@ def _refuse_implausible(levels: Floats, rows: Rows, *, vouched: bool) -> None:
         remedies.insert(0, f"if it means not heard, give --not-heard {value:g}")
     if WEAKEST <= value <= STRONGEST:
         remedies.append("if it is a level, give --not-heard none")
-    raise InputError(
-        f"{rows.where(row)}: {value:g} in column {name!r} is not a plausible level; "
-        + "; ".join(remedies)
+    raise LayoutError(
+        f"{rows.where(row)}: {value:g} in column {name!r} is not a plausible level",
+        "; ".join(remedies),
     )

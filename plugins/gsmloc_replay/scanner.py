@@ -1,3 +1,4 @@
+import copy
 import math
 import time
 from collections.abc import Iterator
@@ -7,7 +8,9 @@ from typing import Annotated, ClassVar
 
 import msgspec
 
-from gsmloc_core import InputError, Layout, Scan, Scanner, ScanTable, Unit, read_blocks
+from gsmloc_core import InputError, Layout, Scan, Scanner, ScanTable
+from gsmloc_core.plugin.gathering import Windowed
+from gsmloc_core.tables.read import TableSource
 
 LONGEST_WAIT = 300.0
 """Recorded seconds. A longer silence, such as a night between two walks, is skipped."""
@@ -22,7 +25,6 @@ class Replay(Layout, Scanner):
     realtime: bool = False
     speed: Annotated[float, msgspec.Meta(gt=0)] | None = None
     """Keep recorded time, this many times faster."""
-    unit: Unit | None = None
 
     fallback: ClassVar[bool] = True
 
@@ -31,13 +33,35 @@ class Replay(Layout, Scanner):
             raise InputError("replay needs a file, as in replay:walk.csv")
         self.speed = self.speed or (1.0 if self.realtime else None)
         self.live = bool(self.speed) or not Path(self.target).is_file()
+        layout = copy.copy(self)
+        layout.window = self.window if self.channel_column else None
+        self.table = TableSource(self.target, layout)
+        if Path(self.target).is_file():
+            self.unit = self.table.unit
+
+    def open(self) -> None:
+        self.unit = self.table.unit
 
     def scans(self) -> Iterator[Scan]:
-        scans = (scan for block in read_blocks(self.target, self) for scan in block)
+        if self._merges_scans:
+            return self._windowed().scans()
+        scans = (scan for block in self.table.blocks() for scan in block)
         return _paced(scans, self.speed) if self.speed else scans
 
     def blocks(self) -> Iterator[ScanTable]:
-        return super().blocks() if self.speed else read_blocks(self.target, self)
+        if self._merges_scans:
+            return self._windowed().blocks()
+        return super().blocks() if self.speed else self.table.blocks()
+
+    @property
+    def _merges_scans(self) -> bool:
+        """The long form has its window in the reader; whole scans have it as any source's do."""
+        return bool(self.window) and not self.channel_column
+
+    def _windowed(self) -> Windowed:
+        plain = copy.copy(self)
+        plain.window = None
+        return Windowed(plain, self.window or 0)
 
 
 def _paced(scans: Iterator[Scan], speed: float) -> Iterator[Scan]:

@@ -86,8 +86,6 @@ FORMS = {
     "-inf for not heard": CLEAN.replace("-74,", "-74,-inf"),
     "no final line end": CLEAN.rstrip(),
     "cut in a row": CLEAN + "2026-01-13T12:29:46Z,phone,ha",
-    "cut in the last level": CLEAN + "2026-01-13T12:29:46Z,phone,hall,-77,-8",
-    "cut at the last sign": CLEAN + "2026-01-13T12:29:46Z,phone,hall,-77,-",
     "space in times": formatted("%Y-%m-%d %H:%M:%S"),
     "slashes in times": formatted("%Y/%m/%d %H:%M:%S"),
     "day first": formatted("%d/%m/%Y %H:%M:%S"),

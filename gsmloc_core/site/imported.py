@@ -1,0 +1,114 @@
+"""An imported survey's file: Parquet, with a row a scan.
+
+After `time`, `device` and `zone` comes a column for each channel or, where most of those would be
+empty, two columns of lists: the `channels` that the scan heard, and their `levels`.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from gsmloc_core.basics.errors import first_line
+from gsmloc_core.basics.names import fold, natural_key
+from gsmloc_core.data.scans import MAX_CELLS, MAX_CHANNELS, ScanTable
+from gsmloc_core.data.sparse import SparseScans
+from gsmloc_core.site.index import Survey
+from gsmloc_core.tables.layout import UNIT_KEY
+
+ENTRY_KEY = "gsmloc.survey"
+ROWS_A_GROUP = 16_384
+
+
+def encode_scans(scans: SparseScans, survey: Survey) -> bytes:
+    """The file also holds its entry in the index, from which a lost index can be made again."""
+    import polars as pl
+
+    micros = (pl.Series("time", scans.times, nan_to_null=True) * 1e6).round().cast(pl.Int64)
+    frame = pl.DataFrame(
+        [
+            micros.cast(pl.Datetime("us", "UTC")),
+            pl.Series("device", [name or None for name in scans.devices], pl.String),
+            pl.Series("zone", [name or None for name in scans.zones], pl.String),
+        ]
+    )
+    if scans.channels and not scans.is_wasteful and not {"", *frame.columns} & {*scans.channels}:
+        levels = pl.DataFrame(scans.matrix(), list(scans.channels), orient="row", nan_to_null=True)
+    else:
+        names = pl.Series(scans.channels, dtype=pl.String).gather(scans.columns)
+        readings = pl.DataFrame({"row": scans.rows(), "channels": names, "levels": scans.levels})
+        rows = pl.DataFrame({"row": np.arange(len(scans), dtype=np.int32)})
+        lists = readings.group_by("row").agg("channels", "levels")
+        levels = rows.join(lists, on="row", how="left", maintain_order="left").drop("row")
+    metadata = {ENTRY_KEY: msgspec.json.encode(survey).decode()}
+    metadata |= {UNIT_KEY: survey.unit} if survey.unit else {}
+    buffer = io.BytesIO()
+    frame.hstack(levels).write_parquet(buffer, row_group_size=ROWS_A_GROUP, metadata=metadata)
+    return buffer.getvalue()
+
+
+def decode_scans(content: bytes) -> SparseScans:
+    """Exactly as they were stored, with none of the guesses that a user's file needs."""
+    import polars as pl
+
+    from gsmloc_core.tables.parquet import roles_of, scans_of_lists
+
+    with _reading():
+        frame = pl.read_parquet(content)
+        if isinstance(frame.dtypes[-1], pl.List):
+            return scans_of_lists(frame)
+        wide = frame[:, 3:]
+        return SparseScans.of(ScanTable.of(wide.columns, wide.to_numpy(), *roles_of(frame)))
+
+
+def stored_entry(content: bytes) -> Survey | None:
+    """The entry that the survey had when it was added. Files of format 1 hold none."""
+    import polars as pl
+
+    with _reading():
+        entry = pl.read_parquet_metadata(content).get(ENTRY_KEY)
+    return msgspec.json.decode(entry, type=Survey) if entry else None
+
+
+def content_digest(scans: SparseScans) -> str:
+    """The same for the same scans, whatever the file's format or its order of rows and columns."""
+    heard = np.flatnonzero(scans.heard()).tolist()
+    scans = scans.with_columns(sorted(heard, key=lambda at: natural_key(scans.channels[at])))
+    rows = sorted(
+        hashlib.blake2b(f"{moment:.6f} {fold(device)}".encode() + row).digest()
+        for moment, device, row in zip(scans.times, scans.devices, _rows(scans), strict=True)
+    )
+    return hashlib.sha256(msgspec.json.encode(scans.channels) + b"".join(rows)).hexdigest()
+
+
+def source_digest(origin: Path, scans: SparseScans) -> str:
+    with origin.open("rb") as file:
+        digest = hashlib.file_digest(file, "sha256")
+    for row in _rows(scans, not_heard=np.nan):
+        digest.update(row)
+    return digest.hexdigest()
+
+
+def _rows(scans: SparseScans, not_heard: float = np.inf) -> Iterator[bytes]:
+    """Each scan's levels as bytes: over all channels, as in format 1, wherever that had room."""
+    if len(scans.channels) <= min(MAX_CHANNELS, MAX_CELLS // max(1, len(scans))):
+        return (row.tobytes() for part in scans.slices() for row in part.matrix(not_heard))
+    order = np.lexsort((scans.columns, scans.rows()))
+    readings = np.column_stack([scans.columns[order], scans.levels[order].view(np.int32)])
+    return (row.tobytes() for row in np.split(readings, scans.starts[1:-1]))
+
+
+@contextmanager
+def _reading() -> Iterator[None]:
+    import polars as pl
+
+    try:
+        yield
+    except (pl.exceptions.PolarsError, pl.exceptions.PanicException, OSError) as error:
+        raise ValueError(first_line(error)) from error
