@@ -129,8 +129,8 @@ class Session:
         conclusive = error.cause == Cause.SILENCE and self._candidates[0].searches_band
         if self._proven or conclusive or not self._candidates[1:]:
             raise max(self._unfit, key=lambda each: each.cause)
-        failed = " and ".join(self._candidates.pop(0).commands)
-        log.info("%s gives no scan; trying %s", failed, " and ".join(self._candidates[0].commands))
+        failed = self._candidates.pop(0)
+        log.info("%s gives no scan; trying %s", failed.commands[0], self._candidates[0].commands[0])
         self._prepare()
 
     def _recover(self, error: ScannerError) -> None:

@@ -50,7 +50,7 @@ def read_transcript(path: str, dialects: Iterable[Dialect]) -> Iterator[Scan]:
             except GarbledReplyError:
                 left_out[_CUT_SHORT] += 1
             except NoChannelsError as error:
-                left_out[f"of no use: {error}"] += 1
+                left_out[f"unusable, since {error}"] += 1
         if found:
             for problem, count in left_out.items():
                 log.warning("%s: %d of its replies are left out as %s", path, count, problem)

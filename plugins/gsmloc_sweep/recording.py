@@ -6,7 +6,7 @@ import logging
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import compress, groupby
 from typing import Literal
 
 import numpy as np
@@ -127,11 +127,12 @@ class Recording:
         decibels = without_dead_hops(linear_to_decibels(values, self._hops), self._hops)
         power = mean_power(self._map.power(decibels), reading.average)
         firsts = sweeps[:: reading.average]
-        self._times = self._times or self._time_reader(texts[0])
-        times = self._times.read([s.stamp for s in firsts], lambda row: self._place(firsts[row]))
         alive = np.count_nonzero(~np.isnan(power), axis=1) > 0
         self._note_dead(firsts, alive.tolist())
-        return ScanTable.of(self._map.channels, in_decibels(power[alive]), times[alive])
+        kept = list(compress(firsts, alive))
+        self._times = self._times or self._time_reader(texts[0])
+        times = self._times.read([s.stamp for s in kept], lambda row: self._place(kept[row]))
+        return ScanTable.of(self._map.channels, in_decibels(power[alive]), times)
 
     def _note_dead(self, sweeps: list[Sweep], alive: list[bool]) -> None:
         for sweep, is_alive in zip(sweeps, alive, strict=True):

@@ -23,7 +23,10 @@ MAX_PREAMBLE = 1_000
 """Lines of other text before the first row."""
 
 _ROUNDED = re.compile(r"\.[0-9]{1,2}\s*$")
-_WHOLE_LAST_VALUE = re.compile(r"\.[0-9]{2},\s*-?[0-9]+\.[0-9]{2}\s*$")
+_WHOLE_LAST_VALUE = re.compile(
+    r"(\.[0-9]{2},\s*-?[0-9]+\.[0-9]{2}"  # two decimals, like the one before
+    r"|,\s*-[0-9]+\.[0-9]{3,}|e-[0-9]{2})\s*$"  # soapy_power's dB, and its linear power
+)
 
 log = logging.getLogger("gsmloc")
 

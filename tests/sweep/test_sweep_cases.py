@@ -49,6 +49,11 @@ def test_linear_power_reads_as_the_same_sweep_in_decibels(read_text, offset):
     np.testing.assert_allclose(linear.levels, decibels.levels, atol=0.011)
 
 
+@pytest.mark.parametrize("level", [-60.123456, 6.25e-12])
+def test_soapy_power_without_the_last_line_end(read_text, level):
+    assert len(read_text("".join(soapy_power(lambda hz: level) * 2).rstrip())) == 2
+
+
 def test_keenerds_linear_powers_need_not_be_tiny(read_text):
     text = "2026-01-10, 12:00:00, 935000000, 935400000, 200000, 9, 1.9953, 100\n"
     assert read_text(text).levels.tolist() == [[3, 20]]
@@ -69,7 +74,7 @@ def dead(first):
 def test_dead_sweeps(read_text, caplog, first):
     with pytest.raises(InputError, match="measured nothing"):
         read_text(dead(first) * 2)
-    assert "measured nothing" not in caplog.text
+    assert not caplog.text
     table = read_text(dead(first) + rtl_power(AIR) + dead(first) * 12 + rtl_power(AIR))
     assert len(table) == 2
     assert caplog.text.count("line 1: a sweep that measured nothing") == 1
