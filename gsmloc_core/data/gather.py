@@ -16,14 +16,16 @@ import math
 from bisect import bisect
 from collections import OrderedDict
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
+from itertools import accumulate, compress
 from statistics import median_low
 from string import hexdigits
 from typing import NamedTuple
 
+import numpy as np
+
 from gsmloc_core.basics.errors import InputError
 from gsmloc_core.basics.names import fold
-from gsmloc_core.data.scans import Scan
+from gsmloc_core.data.scans import Levels, Scan
 
 WARM_UP = 6.0
 """Seconds for which a new device's readings may wait until they show its period."""
@@ -114,9 +116,10 @@ class Gather:
         scans: list[Scan] = []
         device = self._device(scan.device, time if now is None else now, time, scans)
         offline = self._offline | scan.offline
-        for channel, level in scan.levels.items() or [("", math.nan)]:
-            device.add(time, fold(channel), level, scan.zone, offline, scans)
-        self._count(len(scan.levels), scans)
+        levels = heard_levels(scan) or {"": math.nan}
+        for channel, level in levels.items():
+            device.add(time, channel, level, scan.zone, offline, scans)
+        self._count(len(levels), scans)
         return scans
 
     def advance(self, now: float) -> list[Scan]:
@@ -173,6 +176,16 @@ class Gather:
                 self._devices.pop(key).advance(math.inf, scans)
             else:
                 kept += device.size
+
+
+def heard_levels(scan: Scan) -> dict[str, float]:
+    """A scan's levels under folded names."""
+    levels = scan.levels
+    if isinstance(levels, Levels):  # much quicker than looking each up
+        heard = ~np.isnan(levels.array)
+        names = compress(levels.channels, heard.tolist())
+        return dict(zip(names, levels.array[heard].tolist(), strict=True))
+    return {fold(name): level for name, level in levels.items() if math.isfinite(level)}
 
 
 class _Channel:

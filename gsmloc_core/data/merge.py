@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-import math
 from collections import OrderedDict, deque
 from collections.abc import Callable
 from statistics import median_high
 
 from gsmloc_core.basics.names import fold
-from gsmloc_core.data.gather import MAX_DEVICES, MAX_KEPT, MAX_OFFLINE
+from gsmloc_core.data.gather import MAX_DEVICES, MAX_KEPT, MAX_OFFLINE, heard_levels
 from gsmloc_core.data.scans import Scan
 
 OVERDUE = 2.5
 """Periods after which a silent source counts as offline."""
+SHORTEST_SILENCE = 2.0
+"""Seconds. A fast source's scans may simply be this late."""
 FIRST_PERIOD = 15.0
 """Seconds. It stands in until a source has given two scans."""
 CLEARLY_FASTER = 0.75
@@ -76,7 +77,7 @@ class _Source:
             self.channels = dict.fromkeys([*list(self.channels)[-MAX_OFFLINE // 2 :], *scan.levels])
 
     def is_current(self, time: float) -> bool:
-        return abs(time - _time(self.latest)) <= OVERDUE * self.period
+        return abs(time - _time(self.latest)) <= max(OVERDUE * self.period, SHORTEST_SILENCE)
 
 
 class _Device:
@@ -90,8 +91,7 @@ class _Device:
         return sum(len(source.channels) for source in self._sources.values())
 
     def note(self, key: object, scan: Scan) -> _Source:
-        levels = {fold(name): level for name, level in scan.levels.items() if math.isfinite(level)}
-        scan = Scan(levels, scan.time, scan.device, scan.zone, scan.offline)
+        scan = Scan(heard_levels(scan), scan.time, scan.device, scan.zone, scan.offline)
         source = self._sources.setdefault(key, _Source(scan))
         source.add(scan)
         return source

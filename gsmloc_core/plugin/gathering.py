@@ -14,6 +14,7 @@ from typing import TypeVar
 
 from gsmloc_core.basics.arrivals import TICK, arrivals
 from gsmloc_core.basics.errors import InputError
+from gsmloc_core.basics.names import fold
 from gsmloc_core.data.gather import Gather, Reading, Status
 from gsmloc_core.data.long_form import in_blocks
 from gsmloc_core.data.merge import Merge
@@ -102,7 +103,7 @@ class Windowed(_Wrapper):
 class Combined(_Wrapper):
     """Several scanners as one, through `Merge`. They are all live, or all recordings.
 
-    Scans that name no device are those of the first device that another source names.
+    Scans that name no device are those of the one device that the other sources name.
     """
 
     def __init__(self, scanners: Sequence[Scanner]) -> None:
@@ -115,9 +116,15 @@ class Combined(_Wrapper):
         moments = self._live_moments() if self.live else self._recorded_moments()
         firsts = next(moments)
         name = next((scan.device for _, scan in firsts if scan.device), "")
+        borrowed = bool(name) and not all(scan.device for _, scan in firsts)
 
         def named(scan: Scan) -> Scan:
-            return scan if scan.device else replace(scan, device=name)
+            if borrowed and fold(scan.device) not in ("", fold(name)):
+                raise InputError(
+                    f"one source names no device, and another names {name!r} and "
+                    f"{scan.device!r}; read one device at a time"
+                )
+            return replace(scan, device=name) if borrowed else scan
 
         # Or else a fast source's first scans would say that a slow one's channels are not heard.
         for source, scan in firsts:

@@ -62,6 +62,8 @@ def _open(
             raise InputError("write ? as %3F in a URL's password, and @ as %40 in its options")
         target, spelled = split_options(target)
         options = spelled | options
+        if not named and os.path.isfile(target) and not os.path.getsize(target):
+            raise InputError(f"{target} is empty; check that it is the right file")
     name = named[1] if named else _scanner_for(target, registry)
     window, options = _window(options, registry.load("scanner", name), f"scanner {name!r}")
     if window:  # a count is of windows, each of which may take many scans

@@ -71,7 +71,9 @@ class NetworkSurvey(MqttScanner):
         if topic.endswith("80211_beacon"):
             return data.bssid and f"wifi:{data.bssid}", data.signal_strength
         if topic.endswith("bluetooth"):
-            return data.source_address and f"ble:{data.source_address}", data.signal_strength
+            # A resolvable private address, as of a passer-by's phone, starts with the bits 01.
+            lasting = data.source_address[:1] not in ("", "4", "5", "6", "7")
+            return f"ble:{data.source_address}" if lasting else None, data.signal_strength
         if topic.endswith("gsm"):
             return gsm_channel(data.arfcn, pcs=self._pcs), data.signal_strength
         if topic.endswith("umts"):

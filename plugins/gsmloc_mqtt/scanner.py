@@ -12,7 +12,7 @@ from typing import Annotated, ClassVar, NamedTuple
 
 import msgspec
 
-from gsmloc_core import InputError, ScannerError
+from gsmloc_core import InputError, ScannerError, text_blocks
 from gsmloc_core.basics.redaction import redacted
 from gsmloc_core.data.gather import Reading, Status
 from gsmloc_core.plugin.gathering import ReadingScanner
@@ -66,10 +66,12 @@ class MqttScanner(ReadingScanner):
 
     @classmethod
     def claims(cls, path: Path) -> bool:
-        with path.open("rb") as file:
-            lines = file.read(1 << 16).decode("utf-8-sig", "replace").splitlines()
+        try:
+            lines = next(text_blocks(path, errors="replace"), "")[: 1 << 16].split("\n")
+        except InputError:
+            return False
         scanner = cls(str(path))
-        messages = filter(None, map(parsed, lines))
+        messages = filter(None, (parsed(line) for line in lines if "{" in line))
         return any(isinstance(scanner._read(message), Report) for message in messages)
 
     def open(self) -> None:

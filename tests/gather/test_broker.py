@@ -6,6 +6,7 @@ import subprocess
 import threading
 import time
 from contextlib import contextmanager
+from random import Random
 
 import pytest
 
@@ -135,3 +136,29 @@ def test_tls_and_passwords(gsmloc, tmp_path, monkeypatch):
         assert "hunter2" not in refusal
     finally:
         broker.stop()
+
+
+def test_from_a_survey_to_a_tracked_room_no_secret_is_stored(gsmloc, broker, tmp_path):
+    source = f"espresense:mqtt://me:hunter2@127.0.0.1:{broker.port}?devices=irk:{KEY}&window=0.03"
+    site, random, shown = tmp_path / "home", Random(0), []
+
+    def run(room, *arguments):
+        def reports():
+            for node in ("den", "hall"):
+                level = random.gauss(-50 if node == room else -80, 2)
+                yield espresense(f"irk:{KEY}", node, level, irk=KEY)
+                yield espresense("neighbour", "porch", -40, mac="")
+
+        with repeating(broker, reports):
+            shown.append(gsmloc(*arguments, site, source, "--count", 25))
+
+    gsmloc("init", site)
+    for room in ("den", "hall"):
+        run(room, "survey", "--zone", room)
+    gsmloc("train", site, "--classifier", "lda")
+    run("hall", "track")
+    assert shown[-1].out.count(",hall,") > 20
+    stored = [path.read_text("latin-1") for path in site.rglob("*") if path.is_file()]
+    everything = "".join([*stored, *(result.out + result.err for result in shown)])
+    assert "rx:hall" in everything
+    assert not [word for word in (KEY, "hunter2", "neighbour", "porch") if word in everything]

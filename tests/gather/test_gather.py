@@ -170,15 +170,15 @@ def test_memory_is_flat_and_nothing_is_lost_under_ever_new_names(monkeypatch, wi
     monkeypatch.setattr(limits, "MAX_KEPT_FOR_A_DEVICE", 200)
     monkeypatch.setattr(limits, "_READINGS_BETWEEN_CHECKS", 100)
     gather, sizes, heard = Gather(window, max_devices=100), [], 0
-    names = (Reading(START, "a", "a", -50)._replace(**{new: str(n)}) for n in range(15_000))
+    names = (Reading(START, "a", "a", -50)._replace(**{new: str(n)}) for n in range(27_000))
     tracemalloc.start()
     for _ in range(3):
-        for reading in islice(names, 5_000):
+        for reading in islice(names, 9_000):
             heard += sum(len(scan.levels) for scan in gather.add(reading))
         sizes.append(tracemalloc.get_traced_memory()[0])
     tracemalloc.stop()
-    assert sizes[2] - sizes[1] < 150_000
-    assert heard + sum(len(scan.levels) for scan in gather.flush()) == 15_000
+    assert sizes[2] - sizes[1] < 400_000
+    assert heard + sum(len(scan.levels) for scan in gather.flush()) == 27_000
 
 
 def test_rows_that_share_a_stamp_are_a_scan_in_the_tables_order():

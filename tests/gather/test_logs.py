@@ -141,6 +141,11 @@ def test_a_log_without_times_is_refused_with_how_to_record(tmp_path):
         read(f"{path}?devices=tag")
 
 
+def test_an_empty_log_is_called_empty(gsmloc, log):
+    assert "is empty" in gsmloc("scan", f"{log()}?devices=tag", check=False).error
+    assert "no espresense report" in gsmloc("scan", f"espresense:{log()}", check=False).error
+
+
 def test_iso_times_are_read(tmp_path):
     line = " ".join(["2026-02-02T03:40:00+0100", *espresense("tag", "hall", -60)])
     (path := tmp_path / "i.log").write_text(line)
@@ -164,6 +169,7 @@ def test_each_radio_of_a_phone_is_read_at_the_phones_time(log):
     records = [
         ("80211_beacon", {"bssid": "02:00:00:00:00:AA", "signalStrength": -58.5}),
         ("bluetooth", {"sourceAddress": ADDRESS, "signalStrength": -80}),
+        ("bluetooth", {"sourceAddress": "C2:00:00:00:00:AB", "signalStrength": -81}),
         ("gsm", {"arfcn": 557, "signalStrength": -73}),
         ("umts", {"uarfcn": 10700, "psc": 0, "rscp": -95, "signalStrength": -70}),
         ("lte", {"earfcn": 5230, "pci": 234, "rsrp": -107, "signalStrength": -88.5}),
@@ -176,7 +182,7 @@ def test_each_radio_of_a_phone_is_read_at_the_phones_time(log):
     assert scan.time == START
     assert dict(scan.levels) == {
         "wifi:02:00:00:00:00:aa": -58.5,
-        "ble:42:00:00:00:00:ab": -80,
+        "ble:c2:00:00:00:00:ab": -81,
         "pcs1900:557": -73,
         "umts:10700:0": -95,
         "lte:5230:234": -107,

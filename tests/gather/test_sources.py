@@ -131,6 +131,9 @@ def test_what_cannot_be_joined_is_refused(saved):
         read([timed, untimed])
     with pytest.raises(InputError, match="scans without times"):
         read(untimed, window=2)
+    two = saved("c.csv", [Scan({"c": -50}, START, name) for name in ("ann", "bob")])
+    with pytest.raises(InputError, match="names 'ann' and 'bob'"):
+        read([timed, two])
     with pytest.raises(InputError, match="a recording and a live source"):
         read([timed, timed + "?realtime"])
 
