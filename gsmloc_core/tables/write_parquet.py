@@ -7,7 +7,7 @@ what it heard in the two columns `channels` and `levels` instead.
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from gsmloc_core.basics.arrays import Floats
 from gsmloc_core.basics.errors import InputError, first_line
 from gsmloc_core.data.scans import ScanTable
 from gsmloc_core.tables.written import ANSWERS, RELATIVE, ROLES, Kind, fits_one_header
@@ -35,29 +36,38 @@ class ParquetTable:
         self._folder = folder
         self._parts: list[pl.LazyFrame] = []
         self._waiting: list[ScanTable] = []
-        self._rows = 0
+        self._waiting_rows = 0
+        self._waiting_channels: set[str] = set()
+        self._files = self._scans = self._levels = 0
         self._channels: set[str] = set()
-        self._files = 0
+        self._listing = False
 
     def include(self, path: Path) -> None:
         """Start with the rows of a table that we wrote."""
-        if (part := _scan(path)).select(pl.len()).collect().item():
+        part = _scan(path)
+        scans, *counts = (
+            part.select(pl.len().alias("time"), pl.exclude(ROLES).count()).collect().row(0)
+        )
+        if scans:
             self._parts.append(part)
+            self._listing = _has_lists(part)
+            self._count(scans, part.collect_schema().names()[3:], sum(counts))
 
     def write(self, block: ScanTable) -> None:
-        if not self._channels.issuperset(block.channels):
-            if len(self._channels) >= CHANNELS_A_PART:
+        self._count(len(block), block.channels, int(np.count_nonzero(~np.isnan(block.levels))))
+        if not (self._listing or self._waiting_channels.issuperset(block.channels)):
+            if len(self._waiting_channels) >= CHANNELS_A_PART:
                 self._spill()
-            self._channels.update(block.channels)
+            self._waiting_channels.update(block.channels)
         self._waiting.append(block)
-        self._rows += len(block)
-        if self._rows >= ROWS_A_GROUP:
+        self._waiting_rows += len(block)
+        if self._waiting_rows >= ROWS_A_GROUP:
             self._spill()
 
     def finish(self, file: Any, kind: Kind) -> None:
         self._spill()
         parts = self._parts or [pl.LazyFrame(schema=_ROLES | _answers(kind))]
-        if not _fit_one_header(parts):
+        if self._listing:
             parts = [listed for part in parts for listed in self._as_lists(part)]
         pl.concat(parts, how="diagonal").sink_parquet(
             file,
@@ -65,11 +75,27 @@ class ParquetTable:
             metadata={UNIT_KEY: RELATIVE} if kind.relative else None,
         )
 
+    def _count(self, scans: int, channels: Iterable[str], levels: int) -> None:
+        """Turn to lists for good once new channels make the table too empty."""
+        if self._listing:
+            return
+        known = len(self._channels)
+        self._channels.update(channels)
+        self._scans += scans
+        self._levels += levels
+        if 0 < known < len(self._channels):
+            self._listing = not fits_one_header(self._scans, len(self._channels), self._levels)
+
     def _spill(self) -> None:
-        if self._waiting:
-            part = self._stored(frame_of(ScanTable.concat(self._waiting)))
-            self._parts, self._waiting = [*self._parts, part], []
-            self._rows, self._channels = 0, set()
+        if not self._waiting:
+            return
+        if self._listing:
+            roles = _roles(ScanTable.concat(block.with_channels(()) for block in self._waiting))
+            frame = roles.hstack(_lists((each.channels, each.levels) for each in self._waiting))
+        else:
+            frame = frame_of(ScanTable.concat(self._waiting))
+        self._parts, self._waiting = [*self._parts, self._stored(frame)], []
+        self._waiting_rows, self._waiting_channels = 0, set()
 
     def _stored(self, frame: pl.DataFrame) -> pl.LazyFrame:
         self._files += 1
@@ -77,11 +103,14 @@ class ParquetTable:
             frame.write_parquet(file, statistics=False)
         return _scan(path)
 
-    def _as_lists(self, part: pl.LazyFrame) -> list[pl.LazyFrame]:
+    def _as_lists(self, part: pl.LazyFrame) -> Iterator[pl.LazyFrame]:
         if _has_lists(part):
-            return [part]
-        batches = part.collect_batches(chunk_size=ROWS_A_GROUP)
-        return [self._stored(_listed(frame)) for frame in batches]
+            yield part
+            return
+        for frame in part.collect_batches(chunk_size=ROWS_A_GROUP):
+            numbers = frame.drop(ROLES)
+            levels = numbers.to_numpy().reshape(len(frame), numbers.width)
+            yield self._stored(frame.select(ROLES).hstack(_lists([(numbers.columns, levels)])))
 
 
 @contextmanager
@@ -108,13 +137,8 @@ def parquet_kind(path: Path) -> Kind | None:
 
 
 def frame_of(block: ScanTable) -> pl.DataFrame:
-    time = (pl.Series("time", block.times, nan_to_null=True) * 1e6).round().cast(pl.Int64)
-    devices, zones = ([name or None for name in names] for names in (block.devices, block.zones))
-    roles = pl.DataFrame(
-        {"time": time.cast(_ROLES["time"]), "device": devices, "zone": zones}, _ROLES
-    )
     numbers = pl.DataFrame(block.levels, list(block.channels), orient="row", nan_to_null=True)
-    return roles.hstack(numbers)
+    return _roles(block).hstack(numbers)
 
 
 def with_channel_columns(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
@@ -135,30 +159,22 @@ def with_channel_columns(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
         yield part.drop(*_LISTS).hstack(numbers)
 
 
-def _listed(frame: pl.DataFrame) -> pl.DataFrame:
-    numbers = frame.drop(ROLES)
-    levels = numbers.to_numpy().reshape(len(frame), numbers.width)
-    names = np.array(numbers.columns, dtype=object)
-    heard = ~np.isnan(levels)
-    lists = [
-        [names[flags].tolist() for flags in heard],
-        [row[flags].tolist() for row, flags in zip(levels, heard, strict=True)],
-    ]
-    return frame.select(ROLES).hstack(pl.DataFrame(lists, _LISTS, orient="col"))
+def _roles(block: ScanTable) -> pl.DataFrame:
+    time = (pl.Series(block.times, nan_to_null=True) * 1e6).round().cast(pl.Int64)
+    devices, zones = ([name or None for name in names] for names in (block.devices, block.zones))
+    columns = {"time": time.cast(_ROLES["time"]), "device": devices, "zone": zones}
+    return pl.DataFrame(columns, _ROLES)
 
 
-def _fit_one_header(parts: list[pl.LazyFrame]) -> bool:
-    headers = {tuple(part.collect_schema().names()[3:]) for part in parts}
-    if len(headers) == 1:
-        return True
-    if any(map(_has_lists, parts)):
-        return False
-    scans = levels = 0
-    for part in parts:
-        for frame in part.collect_batches(chunk_size=ROWS_A_GROUP):
-            scans += len(frame)
-            levels += sum(column.count() for column in frame.drop(ROLES))
-    return fits_one_header(scans, len(set().union(*headers)), levels)
+def _lists(blocks: Iterable[tuple[Sequence[str], Floats]]) -> pl.DataFrame:
+    """From each block's channels and levels."""
+    columns: dict[str, list[Any]] = {name: [] for name in _LISTS}
+    for channels, levels in blocks:
+        names = np.array(channels, dtype=object)
+        for row, heard in zip(levels, ~np.isnan(levels), strict=True):
+            columns["channels"].append(names[heard].tolist())
+            columns["levels"].append(row[heard].tolist())
+    return pl.DataFrame(columns, _LISTS)
 
 
 def _has_lists(table: pl.LazyFrame) -> bool:

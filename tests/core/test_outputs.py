@@ -314,6 +314,15 @@ def test_ever_new_channels_take_space_in_proportion(monkeypatch, ending, live):
     assert sizes[1] < 4 * sizes[0]
 
 
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_a_recording_with_ever_new_channels_is_continued(monkeypatch, ending):
+    monkeypatch.setattr(written, "_SMALL_TABLE", 0)
+    scans = list(one_off_addresses(120))
+    for run in (scans[:5], scans[5:110], scans[110:]):
+        record(f"log.{ending}", run)
+    assert heard_in(f"log.{ending}") == [scan.levels for scan in scans]
+
+
 NAMES = st.sampled_from(["a", "b", "=c", "d,e", 'f"g', "ü"])
 SCANS = st.builds(
     Scan,
