@@ -8,10 +8,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gsmloc_core import InputError, Scan
+from gsmloc_core import InputError, Layout, Scan, read_table
 from gsmloc_core.data import gather as limits
 from gsmloc_core.data.gather import Gather, Reading, Status
-from gsmloc_core.data.long_form import gather_table, in_blocks
+from gsmloc_core.data.long_form import in_blocks
 
 START = 1_770_000_000
 
@@ -37,11 +37,14 @@ def by_device(scans):
     return sorted(scans, key=lambda scan: scan.device)
 
 
-def table(readings, window=None):
-    times, devices, channels, levels, zones = (
-        np.array(c, object) for c in zip(*readings, strict=True)
-    )
-    return gather_table(times.astype(float), devices, channels, levels.astype(float), zones, window)
+@pytest.fixture
+def table(tmp_path):
+    def read(readings, window=None):
+        pd.DataFrame(readings).to_csv(tmp_path / "long.csv", index=False)
+        layout = Layout(channel_column="channel", level_column="level", window=window)
+        return read_table(tmp_path / "long.csv", layout)
+
+    return read
 
 
 def rounds(period, offsets, count=40, channel="rx:{}"):
@@ -181,23 +184,23 @@ def test_memory_is_flat_and_nothing_is_lost_under_ever_new_names(monkeypatch, wi
     assert heard + sum(len(scan.levels) for scan in gather.flush()) == 27_000
 
 
-def test_rows_that_share_a_stamp_are_a_scan_in_the_tables_order():
+def test_rows_that_share_a_stamp_are_a_scan_in_the_tables_order(table):
     rows = [(9, "a", -50), (1, "a", -70), (9, "B", -60), (1, "b", math.nan), (9, "a", -52)]
     rows += [(9.01, "a", -40), (9.01, "b", -41)]
-    scans = table([Reading(time, "", channel, level) for time, channel, level in rows])
-    assert [(scan.time, dict(scan.levels)) for scan in scans] == [
+    scans = table([Reading(START + time, "", channel, level) for time, channel, level in rows])
+    assert [(round(scan.time - START, 2), dict(scan.levels)) for scan in scans] == [
         (9, {"a": -51, "b": -60}),
         (1, {"a": -70}),
         (9.01, {"a": -40, "b": -41}),
     ]
 
 
-def test_a_table_of_packets_is_gathered_in_any_order():
+def test_a_table_of_packets_is_gathered_in_any_order(table):
     packets = rounds(0.5, lambda: [(0, 0), (1, 0.01), (2, 0.02)], 6)
     assert table(packets[::-1]).levels.tolist() == [[-30 - turn] * 3 for turn in range(6)]
     assert table(packets, window=1).levels[:, 0].tolist() == [-30.5, -32.5, -34.5]
 
 
-def test_a_coarse_clock_does_not_make_scans_of_receivers_that_take_turns():
+def test_a_coarse_clock_does_not_make_scans_of_receivers_that_take_turns(table):
     scans = table(rounds(5, lambda: [(n, n // 2 / 5) for n in range(10)]))
     assert not np.isnan(scans.levels[1:]).any()
