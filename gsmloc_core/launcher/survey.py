@@ -48,6 +48,7 @@ def survey(
     Ctrl-C. Each scan is on disk as it arrives.
     """
     from gsmloc_core.data.coverage import Walk
+    from gsmloc_core.data.sparse import SparseScans
 
     opened = open_site(site)
     opened.files.writable()
@@ -86,8 +87,8 @@ def survey(
                     opened.surveys.remove(mislabelled.id)
                 raise
             added = _survey_of(opened, journal)
-        elif len(scans := core.ScanTable.concat(arriving)):
-            (added,) = opened.surveys.add([(source, scans, scanner.unit)], calibrates=calibrate)
+        elif len(recorded := SparseScans.concat(arriving)):
+            (added,) = opened.surveys.add([(source, recorded, scanner.unit)], calibrates=calibrate)
             if not added:
                 print(f"{source}: the site has these scans already, skipped")
                 return

@@ -12,16 +12,12 @@ from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
-import polars as pl
-
 from gsmloc_core.basics.atomic import replacing, sync_folder
 from gsmloc_core.basics.errors import InputError
 from gsmloc_core.data.scans import ScanTable
 from gsmloc_core.tables.write_parquet import (
-    frame_of,
     parquet_kind,
     parquet_table,
-    with_channel_columns,
 )
 from gsmloc_core.tables.write_text import (
     TextTable,
@@ -86,16 +82,15 @@ def finish_text(table: TextTable, file: Path, kind: Kind, name: Path) -> None:
         log.info("%s has a new header wherever its channels change, which gsmloc reads", name)
 
 
-def parquet_frames(path: Path, cells: int) -> Iterator[pl.DataFrame]:
-    """Any Parquet file's rows, about `cells` at a time, and then those of its journal."""
-    merged = _merged(path).is_file()
-    table = pl.scan_parquet(_merged(path) if merged else path.resolve(), glob=False)
-    size = min(max(1, cells // max(1, len(table.collect_schema()))), 100_000)
-    for frame in table.collect_batches(chunk_size=size):
-        yield from with_channel_columns(frame) if len(frame) else ()
-    if not merged and _journal(path).is_file():
+def unmerged_scans(path: Path) -> Iterator[ScanTable]:
+    """The scans that follow a Parquet file's own, while it is recorded or after a kill."""
+    if not is_parquet(path):
+        return
+    if _journal(path).is_file():
         log.info("the recording %s has not ended, so %s is read too", path, _journal(path).name)
-        yield from map(frame_of, text_blocks_as_written(_journal(path)))
+        yield from text_blocks_as_written(_journal(path))
+    elif _merged(path).is_file():
+        log.warning("%s lacks its last run; the whole recording is %s", path, _merged(path))
 
 
 def _begin_journal(path: Path, kind: Kind, *, fresh: bool) -> Path:

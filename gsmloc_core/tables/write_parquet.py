@@ -7,26 +7,28 @@ what it heard in the two columns `channels` and `levels` instead.
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from gsmloc_core.basics.arrays import Floats
-from gsmloc_core.basics.errors import InputError, first_line
+from gsmloc_core.basics.errors import InputError
 from gsmloc_core.data.scans import ScanTable
+from gsmloc_core.data.sparse import SparseScans
+from gsmloc_core.tables.layout import UNIT_KEY
+from gsmloc_core.tables.parquet import LISTS, parquet_length, parquet_unit, roles_of
 from gsmloc_core.tables.written import ANSWERS, RELATIVE, ROLES, Kind, fits_one_header
 
-UNIT_KEY = "gsmloc.unit"
 ROWS_A_GROUP = 4_096
 CHANNELS_A_PART = 1_000
 """Blocks with different channels are joined until they have this many in all."""
 
 _ROLES = {"time": pl.Datetime("us", "UTC"), "device": pl.String(), "zone": pl.String()}
-_LISTS = {"channels": pl.List(pl.String), "levels": pl.List(pl.Float32)}
+_LISTS = dict(zip(LISTS, (pl.List(pl.String), pl.List(pl.Float32)), strict=True))
 
 
 class ParquetTable:
@@ -89,11 +91,7 @@ class ParquetTable:
     def _spill(self) -> None:
         if not self._waiting:
             return
-        if self._listing:
-            roles = _roles(ScanTable.concat(block.with_channels(()) for block in self._waiting))
-            frame = roles.hstack(_lists((each.channels, each.levels) for each in self._waiting))
-        else:
-            frame = frame_of(ScanTable.concat(self._waiting))
+        frame = _frame((SparseScans if self._listing else ScanTable).concat(self._waiting))
         self._parts, self._waiting = [*self._parts, self._stored(frame)], []
         self._waiting_rows, self._waiting_channels = 0, set()
 
@@ -110,7 +108,8 @@ class ParquetTable:
         for frame in part.collect_batches(chunk_size=ROWS_A_GROUP):
             numbers = frame.drop(ROLES)
             levels = numbers.to_numpy().reshape(len(frame), numbers.width)
-            yield self._stored(frame.select(ROLES).hstack(_lists([(numbers.columns, levels)])))
+            scans = ScanTable(tuple(numbers.columns), levels, *roles_of(frame))
+            yield self._stored(_frame(SparseScans.of(scans)))
 
 
 @contextmanager
@@ -122,13 +121,8 @@ def parquet_table(path: Path) -> Iterator[ParquetTable]:
 
 def parquet_kind(path: Path) -> Kind | None:
     """None for a table without rows. Raises ValueError if it is not ours."""
-    try:
-        table = _scan(path)
-        columns = dict(table.collect_schema())
-        rows = table.select(pl.len()).collect().item()
-        unit = pl.read_parquet_metadata(path.resolve()).get(UNIT_KEY)
-    except (pl.exceptions.PolarsError, pl.exceptions.PanicException) as error:
-        raise InputError(f"{path}: {first_line(error)}") from None
+    rows, unit = parquet_length(path), parquet_unit(path)
+    columns = dict(_scan(path).collect_schema())
     kind = Kind(tuple(columns) == ROLES + ANSWERS, unit == RELATIVE)
     numbers = dict.fromkeys(list(columns)[3:], pl.Float32())
     if columns not in (_ROLES | (_answers(kind) or numbers), _ROLES | _LISTS):
@@ -136,45 +130,22 @@ def parquet_kind(path: Path) -> Kind | None:
     return kind if rows else None
 
 
-def frame_of(block: ScanTable) -> pl.DataFrame:
-    numbers = pl.DataFrame(block.levels, list(block.channels), orient="row", nan_to_null=True)
-    return _roles(block).hstack(numbers)
+def _frame(scans: ScanTable | SparseScans) -> pl.DataFrame:
+    time = (pl.Series(scans.times, nan_to_null=True) * 1e6).round().cast(pl.Int64)
+    devices, zones = ([name or None for name in names] for names in (scans.devices, scans.zones))
+    roles = {"time": time.cast(_ROLES["time"]), "device": devices, "zone": zones}
+    if isinstance(scans, SparseScans):
+        numbers = _lists(scans)
+    else:
+        numbers = pl.DataFrame(scans.levels, list(scans.channels), orient="row", nan_to_null=True)
+    return pl.DataFrame(roles, _ROLES).hstack(numbers)
 
 
-def with_channel_columns(frame: pl.DataFrame) -> Iterator[pl.DataFrame]:
-    """Rows of a Parquet file with a column for each channel, whichever way they are stored."""
-    if not _has_lists(frame.lazy()):
-        yield frame
-        return
-    counts = frame["channels"].list.len().fill_null(0).to_numpy()
-    runs = np.flatnonzero(np.diff(np.cumsum(counts) // CHANNELS_A_PART)) + 1
-    for rows in np.split(np.arange(len(frame)), runs):
-        part = frame[rows]
-        heard = part.select(*_LISTS).filter(counts[rows] > 0).explode(*_LISTS)
-        places = {name: place for place, name in enumerate(dict.fromkeys(heard["channels"]))}
-        levels = np.full((len(part), len(places)), np.nan, np.float32)
-        scans = np.repeat(np.arange(len(part)), counts[rows])
-        levels[scans, [places[name] for name in heard["channels"]]] = heard["levels"]
-        numbers = pl.DataFrame(levels, list(places), orient="row", nan_to_null=True)
-        yield part.drop(*_LISTS).hstack(numbers)
-
-
-def _roles(block: ScanTable) -> pl.DataFrame:
-    time = (pl.Series(block.times, nan_to_null=True) * 1e6).round().cast(pl.Int64)
-    devices, zones = ([name or None for name in names] for names in (block.devices, block.zones))
-    columns = {"time": time.cast(_ROLES["time"]), "device": devices, "zone": zones}
-    return pl.DataFrame(columns, _ROLES)
-
-
-def _lists(blocks: Iterable[tuple[Sequence[str], Floats]]) -> pl.DataFrame:
-    """From each block's channels and levels."""
-    columns: dict[str, list[Any]] = {name: [] for name in _LISTS}
-    for channels, levels in blocks:
-        names = np.array(channels, dtype=object)
-        for row, heard in zip(levels, ~np.isnan(levels), strict=True):
-            columns["channels"].append(names[heard].tolist())
-            columns["levels"].append(row[heard].tolist())
-    return pl.DataFrame(columns, _LISTS)
+def _lists(scans: SparseScans) -> pl.DataFrame:
+    runs = list(pairwise(scans.starts.tolist()))
+    readings = np.array(scans.channels, dtype=object)[scans.columns], scans.levels
+    lists = ([column[start:end].tolist() for start, end in runs] for column in readings)
+    return pl.DataFrame(dict(zip(LISTS, lists, strict=True)), _LISTS)
 
 
 def _has_lists(table: pl.LazyFrame) -> bool:

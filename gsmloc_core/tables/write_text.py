@@ -23,7 +23,7 @@ from gsmloc_core.basics.errors import InputError, first_line
 from gsmloc_core.data.scans import ScanTable
 from gsmloc_core.tables.appending import Ending, appending, compressing
 from gsmloc_core.tables.formulas import guarded, unguarded
-from gsmloc_core.tables.rows import STRONGEST, WEAKEST
+from gsmloc_core.tables.levels import STRONGEST, WEAKEST
 from gsmloc_core.tables.times import format_times
 from gsmloc_core.tables.written import ANSWERS, RELATIVE, ROLES, Kind, fits_one_header
 
