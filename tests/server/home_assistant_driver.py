@@ -112,6 +112,9 @@ class Driver:
     async def call(self, domain, service, data):
         await self.hass.services.async_call(domain, service, data, blocking=True)
 
+    async def shorten_surveys(self, seconds):
+        sys.modules["custom_components.gsmloc.coordinator"].SURVEY_SECONDS = seconds
+
     async def states(self):
         return {state.entity_id: state.as_dict() for state in self.hass.states.async_all()}
 

@@ -192,6 +192,10 @@ def test_rooms_are_surveyed_from_home_assistant(start, serve, tmp_path):
     serve(site.folder, port=served.port)
     hass.shows("text.tag_survey", "")
 
+    hass.shorten_surveys(1)
+    hass.call("text", "set_value", {"entity_id": "text.tag_survey", "value": "attic"})
+    until(lambda: hass.history("text.tag_survey")[-2:] == ["attic", ""])
+
 
 def test_a_disconnected_proxy_is_offline_and_an_old_level_is_not_sent(start, recorder):
     hass = start()

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gsmloc_core import GsmlocError, ScanTable, Site, fold, write_table
+from gsmloc_core.testing import EstimateSinkContract
 from gsmloc_server.mqtt import MqttSink, slug
 from server.harness import MARKUP, START, Broker, free_port, gsmloc, scans, until
 
@@ -17,6 +18,12 @@ CONFIG = "homeassistant/sensor/gsmloc_home_phone/config"
 @pytest.fixture
 def in_the_hall(original):
     return Site.open(original).engine().track(scans("hall", 3))
+
+
+class TestMqttSink(EstimateSinkContract):
+    @pytest.fixture(autouse=True)
+    def url(self, broker):
+        self.name = f"{broker.url}?away-after=5&discovery=ha"
 
 
 def test_track_publishes_each_change_once(broker, original, tmp_path):

@@ -4,6 +4,7 @@ import sys
 import pytest
 
 from gsmloc_core import GsmlocError, InputError, ScanTable, Site, write_table
+from gsmloc_core.testing import ScanSinkContract
 from gsmloc_server.sender import Sender
 from server.harness import START, TOKEN, free_port, scans, until
 
@@ -17,6 +18,12 @@ runpy.run_module("gsmloc_core", run_name="__main__")
 def without_the_extra(*arguments):
     command = [sys.executable, "-c", WITHOUT_THE_EXTRA, *map(str, arguments)]
     return subprocess.run(command, capture_output=True, text=True, timeout=120)
+
+
+class TestSender(ScanSinkContract):
+    @pytest.fixture(autouse=True)
+    def url(self, server):
+        self.name = f"{server.url}?device=contract&site=home"
 
 
 def test_the_client_needs_no_extra_and_sends_no_labels(serve, home, tmp_path):
