@@ -82,19 +82,25 @@ def _by_name(rows: Sequence[Row]) -> Iterator[tuple[Sequence[str], Floats]]:
             raise InputError("levels given as a list need the batch's channels; add them")
         layout = tuple(row.levels)
         readings += len(layout)
-        width = len(columns)
-        if (place := places.get(layout)) is None:
-            width += sum(fold(name) not in columns for name in layout)
+        place = places.get(layout)
+        names = _folded(layout) if place is None else []
+        width = len(columns) + len(names) - sum(map(columns.__contains__, names))
         if block and width > min(limits.CHANNELS, NARROW + 2 * readings // (len(block) + 1)):
             yield _table(columns, block)
-            columns, places, block, readings, place = {}, {}, [], len(layout), None
+            columns, places, block, readings = {}, {}, [], len(layout)
+            place, names = None, _folded(layout)
         if place is None:
-            numbers = [columns.setdefault(fold(name), len(columns)) for name in layout]
-            if len(set(numbers)) < len(numbers):
-                raise InputError("a scan names one channel in two spellings; keep one")
+            numbers = [columns.setdefault(name, len(columns)) for name in names]
             place = places[layout] = np.array(numbers, np.intp)
         block.append((place, np.fromiter(row.levels.values(), np.float32, len(layout))))
     yield _table(columns, block)
+
+
+def _folded(layout: tuple[str, ...]) -> list[str]:
+    names = list(map(fold, layout))
+    if len(set(names)) < len(names):
+        raise InputError("a scan names one channel in two spellings; keep one")
+    return names
 
 
 def _table(columns: Collection[str], scans: list[tuple[Ints, Floats]]) -> tuple[list[str], Floats]:

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gsmloc_core import GsmlocError, ScanTable, Site, fold, write_table
-from gsmloc_core.testing import EstimateSinkContract
+from gsmloc_core.testing.sinks import EstimateSinkContract
 from gsmloc_server.mqtt import MqttSink, slug
 from server.harness import MARKUP, START, Broker, free_port, gsmloc, scans, until
 

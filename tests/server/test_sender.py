@@ -4,7 +4,7 @@ import sys
 import pytest
 
 from gsmloc_core import GsmlocError, InputError, ScanTable, Site, write_table
-from gsmloc_core.testing import ScanSinkContract
+from gsmloc_core.testing.sinks import ScanSinkContract
 from gsmloc_server.sender import Sender
 from server.harness import START, TOKEN, free_port, scans, until
 
