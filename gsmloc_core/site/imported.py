@@ -10,6 +10,7 @@ import hashlib
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import pairwise
 from pathlib import Path
 
 import msgspec
@@ -17,7 +18,7 @@ import numpy as np
 
 from gsmloc_core.basics.errors import first_line
 from gsmloc_core.basics.names import fold, natural_key
-from gsmloc_core.data.scans import MAX_CELLS, MAX_CHANNELS, ScanTable
+from gsmloc_core.data.scans import ScanTable
 from gsmloc_core.data.sparse import SparseScans
 from gsmloc_core.site.index import Survey
 from gsmloc_core.tables.layout import UNIT_KEY
@@ -79,7 +80,8 @@ def stored_entry(content: bytes) -> Survey | None:
 def content_digest(scans: SparseScans) -> str:
     """The same for the same scans, whatever the file's format or its order of rows and columns."""
     heard = np.flatnonzero(scans.heard()).tolist()
-    scans = scans.with_columns(sorted(heard, key=lambda at: natural_key(scans.channels[at])))
+    key = natural_key if _had_room(len(scans), len(heard)) else str  # which is far quicker
+    scans = scans.with_columns(sorted(heard, key=lambda at: key(scans.channels[at])))
     rows = sorted(
         hashlib.blake2b(f"{moment:.6f} {fold(device)}".encode() + row).digest()
         for moment, device, row in zip(scans.times, scans.devices, _rows(scans), strict=True)
@@ -97,11 +99,16 @@ def source_digest(origin: Path, scans: SparseScans) -> str:
 
 def _rows(scans: SparseScans, not_heard: float = np.inf) -> Iterator[bytes]:
     """Each scan's levels as bytes: over all channels, as in format 1, wherever that had room."""
-    if len(scans.channels) <= min(MAX_CHANNELS, MAX_CELLS // max(1, len(scans))):
+    if _had_room(len(scans), len(scans.channels)):
         return (row.tobytes() for part in scans.slices() for row in part.matrix(not_heard))
     order = np.lexsort((scans.columns, scans.rows()))
     readings = np.column_stack([scans.columns[order], scans.levels[order].view(np.int32)])
-    return (row.tobytes() for row in np.split(readings, scans.starts[1:-1]))
+    return (readings[start:end].tobytes() for start, end in pairwise(scans.starts.tolist()))
+
+
+def _had_room(scans: int, channels: int) -> bool:
+    """Whether format 1 could store such a survey. Stored digests depend on these limits."""
+    return channels <= 50_000 and scans * channels <= 1_000_000_000
 
 
 @contextmanager

@@ -17,9 +17,13 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
+from gsmloc_core.basics.arrays import Floats
+from gsmloc_core.basics.errors import InputError
 from gsmloc_core.data.scans import ScanTable
 from gsmloc_core.data.sparse import SparseScans, is_wasteful
+from gsmloc_core.data.zones import MAX_ZONES, ZoneGraph
 from gsmloc_core.site.index import Survey
+from gsmloc_core.tables.times import LATEST
 
 ROWS_AT_ONCE = 1_024
 
@@ -42,10 +46,12 @@ class Journal:
         self._create = create
         self._channels: tuple[str, ...] | None = None
         self._size = self._crc = 0
+        self._zones: set[str] = set()
 
     def append(self, scans: ScanTable) -> None:
         if not len(scans):
             return
+        check_storable(scans.times, zones := self._zones.union(scans.zones))
         channels, crc, lines = self._channels, self._crc, list[bytes]()
         for part in _compact(scans):
             if part.channels != channels:
@@ -63,7 +69,7 @@ class Journal:
         else:
             self._create(content)
         self._size += len(content)
-        self._channels, self._crc = channels, crc
+        self._channels, self._crc, self._zones = channels, crc, zones
         self.count += len(scans)
 
     def _write(self, content: bytes) -> None:
@@ -80,6 +86,14 @@ class Journal:
             os.truncate(self.path, self._size)  # or scans that were refused would be there in part
             error.filename = str(self.path)
             raise
+
+
+def check_storable(times: Floats, zones: set[str]) -> None:
+    """Refuse a survey that later commands could not use."""
+    if len(zones) > MAX_ZONES:
+        ZoneGraph(zones - {""})  # raises, unless they are spellings of fewer
+    if (np.abs(times) > LATEST).any():
+        raise InputError("a scan's time is past the year 9999; give times in Unix seconds")
 
 
 def read_journal(content: bytes) -> SparseScans:

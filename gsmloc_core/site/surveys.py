@@ -19,14 +19,12 @@ from gsmloc_core.basics.errors import InputError, NewerFormatError, SiteError, f
 from gsmloc_core.basics.names import fold, suggestion, tidy
 from gsmloc_core.data.scans import ScanTable
 from gsmloc_core.data.sparse import SparseScans
-from gsmloc_core.data.zones import ZoneGraph
 from gsmloc_core.model.model import unit_clash
 from gsmloc_core.plugin.contracts import Unit
 from gsmloc_core.site import imported, journal
 from gsmloc_core.site.folder import INDEX, SURVEYS, Files, Transaction
 from gsmloc_core.site.index import SURVEY_FILE, Survey, decode_index, encode_index
-from gsmloc_core.site.journal import Journal
-from gsmloc_core.tables.times import LATEST
+from gsmloc_core.site.journal import Journal, check_storable
 
 log = logging.getLogger("gsmloc")
 
@@ -100,7 +98,7 @@ class Surveys:
                         raise self._conflict(twin, str(origin))
                     results.append(None)
                     continue
-                _check_storable(scans, str(origin))
+                check_storable(scans.times, set(scans.zones))
                 if not unit and _unit_of(surveys) == "dB":
                     raise InputError(
                         f"{origin} states no unit, so it counts as dBm, but the site was surveyed "
@@ -303,12 +301,6 @@ def _imported_survey(
     if isinstance(origin, Path):
         return replace(survey, source=imported.source_digest(origin, scans))
     return survey
-
-
-def _check_storable(scans: SparseScans, origin: str) -> None:
-    ZoneGraph(_labels_of(scans))  # refuses more zones than a site can have
-    if (np.abs(scans.times) > LATEST).any():
-        raise InputError(f"{origin} has a time past the year 9999; give times in Unix seconds")
 
 
 def _unit_of(surveys: list[Survey]) -> Unit | None:

@@ -61,7 +61,7 @@ def _header_with(separator: str, lines: list[str], known: set[str]) -> Header | 
     scan = next((row for row in rows if row.is_scan and 2 * len(row.cells) > width), None)
     above = [row for row in rows if not scan or row.line < scan.line]
     full = [row for row in above if row.named or 2 * row.filled > width]
-    return max(
+    best = max(
         full or ([] if scan else above),
         key=lambda row: (
             row.named and 2 * row.filled > width,
@@ -70,6 +70,11 @@ def _header_with(separator: str, lines: list[str], known: set[str]) -> Header | 
             -row.line,
         ),
         default=scan,
+    )
+    # A recording's header comes again, with more channels, when those appear.
+    earlier = (row for row in above if row.named and len(row.cells) > 1)
+    return next(
+        (row for row in earlier if best and row.cells == best.cells[: len(row.cells)]), best
     )
 
 

@@ -72,7 +72,7 @@ class ScanReader:
         table = ScanTable.of(
             [columns.names[index] for index in columns.levels],
             self._levels(rows),
-            self._times.read(rows.text(columns.time, " "), rows.where),
+            self._moments(rows),
             _names(rows.text(columns.device, "-"), self._devices),
             _names(rows.text(columns.zone, "-"), self._zones),
         )
@@ -91,6 +91,15 @@ class ScanReader:
                 "fill them in" if columns.time else "give --time-column",
             )
         return table, channels
+
+    def _moments(self, rows: Rows) -> Floats:
+        cells = rows.text(rows.columns.time, " ")
+        if not rows.columns.channel:
+            return self._times.read(cells, rows.where)
+        # The long form repeats each time, so it is read once.
+        firsts = [row for row, cell in enumerate(cells) if not row or cell != cells[row - 1]]
+        times = self._times.read([cells[row] for row in firsts], lambda at: rows.where(firsts[at]))
+        return np.repeat(times, np.diff([*firsts, len(cells)]))
 
     def _levels(self, rows: Rows) -> Floats:
         if not rows.columns.levels:  # a recording whose first scans heard nothing

@@ -135,3 +135,11 @@ def test_pip_installs_replaces_and_removes_sites(gsmloc, pack, site, walk, tmp_p
 
     pip("uninstall", "--yes", "gsmloc-site-office")
     assert "corridor1" in run(python, "-m", "gsmloc_core", "info", "office").stdout
+
+
+def test_a_copy_of_a_bundle_has_the_surveys_that_were_packed(gsmloc, site, pack, tmp_path):
+    result = gsmloc("init", tmp_path / "copy", "--like", pack(site, "--surveys"))
+    copy = Site.open(tmp_path / "copy")
+    assert "2 surveys" in result.err
+    assert list(copy.scans()) == list(Site.open(site).scans())
+    assert copy.staleness() is None

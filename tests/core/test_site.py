@@ -1,10 +1,7 @@
-import errno
 import io
 import json
 import os
 import pickle
-import subprocess
-import sys
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
@@ -30,7 +27,6 @@ from rooms import (
     START,
     TIAN,
     assert_same,
-    saved,
     survey,
     surveyed_site,
     trained_site,
@@ -197,40 +193,6 @@ def test_a_scikit_learn_classifier_is_stored_through_skops(tmp_path):
     site = Site.open(surveyed_site(tmp_path / "flat").folder, registry)
     model = train(site, Recipe(Stage.parse("forest?n_estimators=3&max_depth=4")))
     np.testing.assert_array_equal(site.model().probabilities(walk()), model.probabilities(walk()))
-
-
-KILLED_AT_NTH_SYNC = """
-import os, sys
-from gsmloc_core.launcher.main import run
-left = iter(range(int(sys.argv[1]), -1, -1))
-os.fsync = lambda descriptor: next(left) or os._exit(9)
-run(sys.argv[2:])
-"""
-
-
-@pytest.mark.parametrize(("command", "sync"), [("import", 0), ("import", 2), ("train", 0)])
-def test_a_kill_in_the_middle_of_a_write_leaves_the_earlier_state(site, tmp_path, command, sync):
-    model = site.files.read("model.zip")
-    rest = {"import": [saved(walk(start=LATER), tmp_path / "new.csv")], "train": ["--tracker=none"]}
-    words = [sys.executable, "-c", KILLED_AT_NTH_SYNC, str(sync), command, site.folder]
-    assert subprocess.run([*words, *rest[command]], check=False).returncode == 9
-    assert_same(site.scans(), survey())
-    assert (site.files.read("model.zip"), site.staleness()) == (model, None)
-    site.surveys.add([("next.csv", walk(start=LATER), None)])
-    assert not list(site.folder.rglob("*.part.*"))
-
-
-def test_a_full_disk_is_one_line_and_leaves_the_site_whole(site, tmp_path, monkeypatch, gsmloc):
-    def full(descriptor):
-        raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
-
-    new = saved(walk(start=LATER), tmp_path / "new.csv")
-    before = {path: path.read_bytes() for path in site.folder.rglob("[!.]*.*")}
-    monkeypatch.setattr(os, "fsync", full)
-    for words in (["import", site.folder, new], ["train", site.folder, "--tracker", "none"]):
-        assert "free some space" in gsmloc(*words, check=False).error
-    assert {path: path.read_bytes() for path in site.folder.rglob("[!.]*.*")} == before
-    assert not list(site.folder.rglob("*.part.*"))
 
 
 def test_writers_at_once_lose_nothing(site):

@@ -131,6 +131,20 @@ def test_a_table_of_channels_only(tmp_path, separator):
     assert_same(table, ScanTable.of(["ap1", "ap2", "ap3"], [[-70, -80, -90], [-71, -81, -91]]))
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "zone,a\nx,-101\nx,-102\nx,-10",
+        "a,zone\n-70,room10\n-71,room10\n-72,room1",
+        "a,b\n-70,-80\n-71,-81\n-72,-",
+        "a,b\n-70,-80\n-71,",
+    ],
+)
+def test_a_last_row_with_all_its_cells_needs_no_line_end(tmp_path, caplog, text):
+    assert_same(read_table(written(tmp_path, text)), read_table(written(tmp_path, text + "\n")))
+    assert not caplog.text
+
+
 def test_a_spreadsheet_with_a_title_and_real_dates(tmp_path):
     frame = pd.read_csv(written(tmp_path, CLEAN), parse_dates=["time"])
     frame["time"] = frame["time"].dt.tz_localize(None)

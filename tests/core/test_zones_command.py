@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from gsmloc_core import Site
@@ -112,3 +114,29 @@ def test_one_survey_can_be_relabelled_and_removed(gsmloc, folder):
 def test_a_refused_edit_changes_nothing(gsmloc, folder, words, message):
     assert message in gsmloc("zones", words[0], folder, *words[1:], check=False).error
     assert (folder / "site.yaml").read_text() == YAML
+
+
+@pytest.mark.parametrize(("edit", "name", "count"), [("rename", "x", 60), ("merge", "hall", 120)])
+def test_restore_brings_back_all_that_the_zone_had(gsmloc, folder, edit, name, count):
+    site = edited(gsmloc, folder, edit, "kitchen", name)
+    before, inputs = list(site.scans().zones), site.inputs()
+    gsmloc("zones", "remove", folder, name)
+    assert f"Restored {count} scans of {name}" in gsmloc("zones", "restore", folder, name).out
+    assert (list(site.scans().zones), site.inputs()) == (before, inputs)
+
+
+@pytest.mark.parametrize(
+    "fill",
+    [
+        lambda text: re.sub(r"(?m)^( +)# ", r"\1", text),
+        lambda text: text + "edges:\n  - [kitchen, hall]\nzones:\n  hall: {stay: 5}\n",
+    ],
+)
+def test_the_template_can_be_filled_in_any_obvious_way(gsmloc, tmp_path, fill):
+    gsmloc("init", tmp_path)
+    gsmloc("zones", "link", tmp_path, "hall", "loft")
+    (tmp_path / "site.yaml").write_text(fill((tmp_path / "site.yaml").read_text()))
+    gsmloc("zones", "rename", tmp_path, "hall", "lobby")
+    graph = Site.open(tmp_path).graph
+    assert {("lobby", "loft"), ("kitchen", "lobby")} <= set(graph.edges)
+    assert (graph["lobby"].stay, "hall" in graph) == (5, False)
