@@ -6,7 +6,7 @@ import gsmloc_core as core
 from gsmloc_core.launcher import JsonOption, print_json, print_table, registry, say
 
 TIPS = {
-    "wifi": "This computer's Wi-Fi is enough. Turn it on; `gsmloc scan wifi:` says what it lacks.",
+    "wifi": "A laptop's own Wi-Fi is enough. Turn it on; `gsmloc scan wifi:` says what it lacks.",
     "ble": "For its Bluetooth, `gsmloc scan ble:` does the same.",
     "espresense": "ESP32 room nodes report to a broker: `gsmloc scan espresense:mqtt://HOST`.",
     "modem": "For a USB modem or an SDR, check the cable.",
@@ -47,12 +47,15 @@ def devices(as_json: JsonOption = False) -> None:
             attached += scanner.devices()
         except Exception as error:  # One driver's failure should not hide the others' devices.
             log.warning("scanner %r cannot list devices: %s", entry.name, core.first_line(error))
+    installed = registry().names("scanner")
     if as_json:
         print_json(attached)
     elif attached:
         rows = ([each.source or "-", each.description, each.note] for each in attached)
         print_table(["source", "device", "note"], rows)
+        # Most computers list a serial port, with nothing on it.
+        if "wifi" in installed and not any(each.source.startswith("wifi:") for each in attached):
+            say(f"No Wi-Fi found. {TIPS['wifi']}")
     else:
-        installed = registry().names("scanner")
         tips = (f"  {tip}" for name, tip in TIPS.items() if name in installed)
         say("\n".join(["No receiver found.", *tips]))

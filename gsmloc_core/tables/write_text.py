@@ -119,7 +119,7 @@ def continuing(path: Path, kind: Kind) -> Iterator[TextTable]:
     if torn and not whole:
         log.warning("the last line of %s is cut off, so it is left out: %.60r", path, torn)
     ending.mend(last_line=torn.encode() if whole else b"")
-    if not headers:
+    if not headers and text_kind(path) is None:
         path.write_bytes(b"")  # At most the line that states the unit.
     with appending(path) as append:
         yield TextTable(append, separator, kind, headers)
@@ -133,9 +133,10 @@ def text_kind(path: Path) -> Kind | None:
             raise ValueError("a row is not as gsmloc writes them")
         start = (next(iter(ending), b"") + ending.open_line).decode(errors="replace")
         header, newline, _ = start.removeprefix(UNIT_LINE).partition("\n")
-        if newline and tuple((cells := _cells(header, separator))[:3]) == ROLES:
-            return Kind(_channels(cells) == ANSWERS, start.startswith(UNIT_LINE))
         heading = separator.join(ROLES)
+        if newline and header.startswith(heading):
+            channels = _channels(_cells(header, separator))
+            return Kind(channels == ANSWERS, start.startswith(UNIT_LINE))
         begun = heading.startswith(header[: len(heading)]) or UNIT_LINE.startswith(header)
         if newline or "\r" in header or not begun:
             raise ValueError("the header is not as gsmloc writes it")

@@ -65,6 +65,7 @@ FOREIGN = {
     "old-mac.csv": b"time,device,zone,a\r1,,hall,-70\r",
     "latin.csv": "zone,a\nKüche,-70\n".encode("cp1252"),
     "annotated.csv": b"time,device,zone,confidence,right\n,,hall,0.5,yes\n",
+    "quoted.csv": b'"time","device","zone","a"\n"","","hall","-70"\n',
     "notes.txt": b"buy milk",
     "blank-first.csv": b"\n\nzone,a\nhall,-70\n",
     "plain.csv.gz": b"zone,a\nhall,-70\n",
