@@ -10,6 +10,7 @@ import math
 from array import array
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -51,6 +52,7 @@ class SparseScans:
         """Parts end to end. Each is let go once it is taken, so they may come from a stream."""
         numbers: dict[str, int] = {}
         counts, columns, levels, times = array("q", [0]), array("i"), array("f"), array("d")
+        buffers: list[array[Any]] = [counts, columns, levels, times]  # they grow without a copy
         devices: list[str] = []
         zones: list[str] = []
         for part in parts:
@@ -61,9 +63,7 @@ class SparseScans:
                 heard = ~np.isnan(part.levels)
                 where = np.broadcast_to(own, heard.shape)[heard]
                 readings = heard.sum(axis=1), where, part.levels[heard]
-            for kept, new in zip(
-                (counts, columns, levels, times), (*readings, part.times), strict=True
-            ):
+            for kept, new in zip(buffers, (*readings, part.times), strict=True):
                 kept.frombytes(np.ascontiguousarray(new, kept.typecode).data.cast("B"))
             devices += part.devices.tolist()
             zones += part.zones.tolist()

@@ -110,7 +110,7 @@ def stored_entry(content: bytes) -> Survey | None:
 def _compact(scans: ScanTable) -> Iterator[ScanTable]:
     """The table, or if it is mostly empty, each scan with the channels that it heard."""
     heard = ~np.isnan(scans.levels)
-    if not is_wasteful(*heard.shape, int(np.count_nonzero(heard))):
+    if not is_wasteful(len(scans), len(scans.channels), int(np.count_nonzero(heard))):
         yield scans
         return
     for row, columns in enumerate(map(np.flatnonzero, heard)):

@@ -27,10 +27,15 @@ class Filler(NamedTuple):
     """False where it could well be the receiver's own floor."""
 
 
+def is_unit(cell: str) -> bool:
+    """As in a row of units under the header."""
+    return fold(cell).strip("([])") in ("dbm", "db")
+
+
 def level_of(cell: str, markers: list[str]) -> float | None:
     """NaN for "not heard"; None if the text is no level."""
     text = fold(cell).replace("\N{MINUS SIGN}", "-").replace(",", ".").lstrip("'")
-    if text in NOT_HEARD or text in markers or text.strip("([])") in ("dbm", "db"):
+    if text in NOT_HEARD or text in markers or is_unit(text):
         return np.nan
     try:
         return None if "_" in text else float(re.sub(r" ?dbm?$", "", text))

@@ -16,7 +16,15 @@ from gsmloc_core.data.scans import ScanTable
 from gsmloc_core.tables.columns import Columns, hints_at
 from gsmloc_core.tables.formulas import unguarded
 from gsmloc_core.tables.layout import Layout, LayoutError
-from gsmloc_core.tables.levels import NEAR_ZERO, STRONGEST, WEAKEST, filler, implausible, level_of
+from gsmloc_core.tables.levels import (
+    NEAR_ZERO,
+    STRONGEST,
+    WEAKEST,
+    filler,
+    implausible,
+    is_unit,
+    level_of,
+)
 from gsmloc_core.tables.times import TimeReader
 
 NO_NAME = {"nan", "n/a", "#n/a", "null"}
@@ -164,7 +172,8 @@ def _names(cells: list[str | None], spelling: Callable[[str], str]) -> Names:
 
 
 def _blank(rows: Rows, row: int) -> bool:
-    return all(cell is None or not str(cell).strip() for cell in rows.cells.row(row))
+    cells = (str(cell) for cell in rows.cells.row(row) if cell is not None)
+    return all(not cell.strip() or is_unit(cell) for cell in cells)
 
 
 def _refuse_unnamed_values(rows: Rows) -> None:

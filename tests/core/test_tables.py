@@ -145,6 +145,10 @@ def test_a_last_row_with_all_its_cells_needs_no_line_end(tmp_path, caplog, text)
     assert not caplog.text
 
 
+def test_a_row_of_units_is_no_scan_in_a_table_without_times(tmp_path):
+    assert len(read_table(written(tmp_path, "a,b\n(dBm),dBm\n-70,-80\n"))) == 1
+
+
 def test_a_spreadsheet_with_a_title_and_real_dates(tmp_path):
     frame = pd.read_csv(written(tmp_path, CLEAN), parse_dates=["time"])
     frame["time"] = frame["time"].dt.tz_localize(None)
