@@ -265,7 +265,7 @@ def _decoded(content: bytes | None, survey: Survey) -> SparseScans:
         # The digest was taken before times were rounded to microseconds, not always the same way.
         if np.mean(np.round(scans.times * 1e6) % 1_000 > 0) <= 0.5:
             raise ValueError("its scans are not those that were imported")
-        log.warning("survey %s fails its digest; rounded times can do that too", survey.id)
+        log.warning("survey %s cannot be checked for damage, as its times were rounded", survey.id)
     return scans
 
 

@@ -10,6 +10,8 @@ from itertools import accumulate, chain
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
+
 from gsmloc_core.basics.errors import InputError
 from gsmloc_core.basics.sheets import SPREADSHEETS, sheet_as_text
 from gsmloc_core.basics.text import STDIN, text_blocks
@@ -22,6 +24,8 @@ from gsmloc_core.tables.rows import Rows, ScanReader
 PARQUET = (".parquet", ".pq")
 WORTH_COUNTING = MAX_CELLS // 50
 """Cells. After so many, counting a file's rows adds little time."""
+WORTH_STREAMING = 1 << 20
+"""Bytes of the long form."""
 
 _UNIT_LINE = re.compile(r"^[ \t\"]*# *unit *: *(dBm?)[ \t\",;|]*$", re.MULTILINE | re.IGNORECASE)
 _UNITS: dict[str, Unit] = {"db": "dB", "dbm": "dBm"}
@@ -112,10 +116,21 @@ class TableSource:
         if self.layout.channel_column:
             from gsmloc_core.tables.readings import gathered
 
-            return gathered(ahead, self.layout.window).blocks()
+            return gathered(ahead, self.layout.window, in_order=self._is_long_and_in_order())
         if self.layout.window:
             raise InputError("read a table of whole scans with `open_scanner` to give it a window")
         return (table for table, _ in ahead)
+
+    def _is_long_and_in_order(self) -> bool:
+        """Reading a large file's times first spares holding all its rows."""
+        if not self.path.is_file() or self.path.stat().st_size < WORTH_STREAMING:
+            return False
+        latest = np.array([-np.inf])
+        for times in map(ScanReader(self.layout).times, self._rows(self.layout)):
+            latest = np.append(latest[-1], times[~np.isnan(times)])
+            if (np.diff(latest) < 0).any():
+                return False
+        return True
 
     def _has_lists(self) -> bool:
         return self._suffix in PARQUET and parquet.has_lists(self.path)

@@ -80,7 +80,7 @@ class ScanReader:
         table = ScanTable.of(
             [columns.names[index] for index in columns.levels],
             self._levels(rows),
-            self._moments(rows),
+            self.times(rows),
             _names(rows.text(columns.device, "-"), self._devices),
             _names(rows.text(columns.zone, "-"), self._zones),
         )
@@ -100,7 +100,7 @@ class ScanReader:
             )
         return table, channels
 
-    def _moments(self, rows: Rows) -> Floats:
+    def times(self, rows: Rows) -> Floats:
         cells = rows.text(rows.columns.time, " ")
         if not rows.columns.channel:
             return self._times.read(cells, rows.where)

@@ -22,8 +22,10 @@ from gsmloc_core import (
     read_table,
     write_table,
 )
+from gsmloc_core.basics import text as text_module
 from gsmloc_core.data import scans as scans_module
 from gsmloc_core.tables import read as read_module
+from gsmloc_core.tables import readings
 from rooms import walk
 
 CASES = Path(__file__).parent / "imports"
@@ -64,6 +66,27 @@ def test_a_packet_log_is_gathered(gsmloc, site):
     scans = site.scans()
     assert (scans.levels.shape, heard(scans)[0]) == ((6, 3), [-60, -67, -74])
     np.testing.assert_allclose(np.diff(scans.times), 0.5)
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("long-repeats.csv", {"channel_column": "mac address", "level_column": "rssi"}),
+        (
+            "packets.txt",
+            {"header": False, "time_column": "1", "channel_column": "2", "level_column": "4"},
+        ),
+    ],
+)
+def test_the_long_form_in_time_order_is_read_piece_by_piece(monkeypatch, name, options):
+    whole, pieces = list(read_table(CASES / name, Layout(**options))), []
+    monkeypatch.setattr(read_module, "WORTH_STREAMING", 0)
+    monkeypatch.setattr(text_module, "FIRST_READ", 500)
+    monkeypatch.setattr(text_module, "LARGEST_READ", 170)
+    of = readings._Readings.of
+    monkeypatch.setattr(readings._Readings, "of", lambda parts: pieces.append(1) or of(parts))
+    assert list(read_table(CASES / name, Layout(**options))) == whole
+    assert len(pieces) > 2
 
 
 def test_a_window_gathers_readings_or_whole_scans(gsmloc, site, tmp_path):

@@ -22,6 +22,7 @@ from gsmloc_core import (
     write_table,
 )
 from gsmloc_core.basics import text as text_module
+from gsmloc_core.tables import read as read_module
 from rooms import assert_same, saved, walk
 
 CLEAN = """\
@@ -219,7 +220,8 @@ def test_a_name_that_is_also_a_columns_is_no_header(tmp_path):
     assert_same(table, ScanTable.of(["a"], [[-70], [-71]], None, "device"))
 
 
-def test_the_long_form_in_any_order(tmp_path):
+def test_the_long_form_in_any_order(tmp_path, monkeypatch):
+    monkeypatch.setattr(read_module, "WORTH_STREAMING", 0)
     frame = pd.read_csv(written(tmp_path, CLEAN)).melt(["time", "device", "zone"])
     path = written(tmp_path, frame.dropna(subset="value").to_csv(index=False))
     assert_same(read_table(path, Layout(channel_column="variable", level_column="value")), EXPECTED)
