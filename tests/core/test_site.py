@@ -168,7 +168,7 @@ def test_opening_a_model_never_unpickles(site, tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda d, _: d.update(format=2), "format 2.*upgrade gsmloc"),
+        (lambda d, _: d.update(format=99), "format 99.*upgrade gsmloc"),
         (lambda d, _: d["channels"].pop(), "damaged"),
         (lambda d, _: d["zones"].pop(), "damaged"),
         (lambda d, _: d["stages"][0].update(x={"estimator": ["os:system", {}]}), "damaged"),
