@@ -14,9 +14,8 @@ from gsmloc_core.basics.arrays import Flags, Floats, Ints, Names
 from gsmloc_core.basics.errors import InputError
 from gsmloc_core.basics.names import Spellings, natural_key
 from gsmloc_core.data.scans import ScanTable, respelled, rows_by_name
-from gsmloc_core.engine.clock import Clock
+from gsmloc_core.data.clock import Clock
 from gsmloc_core.engine.engine import Engine
-from gsmloc_core.plugin.calibration import DEFAULT_PERIOD
 
 
 @dataclass(frozen=True, eq=False)
@@ -130,7 +129,7 @@ class Evaluation:
 def _walks(trace: Trace) -> Iterator[tuple[Trace, Floats]]:
     """Each device's labelled scans, with the seconds that led up to each (infinite after a gap)."""
     for rows in rows_by_name(trace.devices).values():
-        clock, walk = Clock(DEFAULT_PERIOD), trace[rows]
+        clock, walk = Clock(), trace[rows]
         elapsed = np.abs([clock.tick(time) for time in walk.times.tolist()])
         elapsed[np.isnan(walk.times)] = np.nan
         labelled = np.flatnonzero(walk.truth != "")

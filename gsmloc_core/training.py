@@ -5,7 +5,7 @@ from __future__ import annotations
 import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
-from itertools import filterfalse
+from itertools import compress, filterfalse
 from typing import Any
 
 import numpy as np
@@ -13,8 +13,10 @@ import numpy as np
 from gsmloc_core.basics.arrays import UNLABELLED, Floats, Ints
 from gsmloc_core.basics.errors import InputError, NewerFormatError, SiteError
 from gsmloc_core.basics.names import Spellings, fold, matcher, natural_key
+from gsmloc_core.data.clock import elapsed_of, usual_period
 from gsmloc_core.data.holdout import hold_out
 from gsmloc_core.data.scans import ScanTable, respelled
+from gsmloc_core.data.sessions import confounded_channels
 from gsmloc_core.data.zones import ZoneGraph
 from gsmloc_core.evaluation import Trace
 from gsmloc_core.model.model import Model, Provenance, Spectra
@@ -60,7 +62,11 @@ class TrainingSet:
             raise InputError(
                 f"the surveys have {found}; training needs scans from two zones or more"
             )
-        return cls(scans, zones, _numbered(scans, zones), _device_numbers(scans))
+        labels, devices = _numbered(scans, zones), _device_numbers(scans)
+        confounded = confounded_channels(scans.levels, labels, scans.times, devices)
+        if confounded.any():
+            scans = scans.with_channels(compress(scans.channels, ~confounded))
+        return cls(scans, zones, labels, devices)
 
     def fit(self, pipeline: Pipeline) -> Pipeline:
         scans = self.scans
@@ -138,11 +144,13 @@ def fit_model(
     )
     if calibrating:
         held_out = _with_calibration_survey(held_out, calibrating, pipeline, scans.channels)
+    # The labelled scans may be few and far between, so all of them tell the period.
+    period = usual_period(elapsed_of(scans.times, surveys.devices))
     return Model(
         scans.channels,
         surveys.zones,
         pipeline,
-        Calibration.of(held_out),
+        replace(Calibration.of(held_out), period=period),
         Spectra.of(scans.channels, scans.levels, labels),
         Provenance(recipe, held_out_by=split.unit, summary=tuple(pipeline.summary())),
     )

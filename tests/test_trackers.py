@@ -8,14 +8,12 @@ from hmmlearn.base import BaseHMM
 from hmmlearn.hmm import CategoricalHMM
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from scipy.linalg import expm
-from scipy.signal import lfilter
 
 from gsmloc_core import Calibration, HeldOut, InputError, Zone, ZoneGraph, softmax
-from gsmloc_trackers import echo, hmm, motion
+from gsmloc_trackers import hmm, motion, pace
 from gsmloc_trackers.bayes import BayesFilter
 from gsmloc_trackers.hmm import HiddenMarkov
-from gsmloc_trackers.motion import INTERVALS, Exits, Motion, rung_of
+from gsmloc_trackers.motion import Exits, Motion
 from gsmloc_trackers.passages import resemblance
 
 ROOMS = ("a", "b", "c")
@@ -104,40 +102,60 @@ def test_bayes_agrees_with_hmmlearn(monkeypatch, dense_states):
 
 
 @pytest.mark.parametrize("dense_states", [0, 128])
-def test_hmm_agrees_with_hmmlearn(monkeypatch, dense_states):
+def test_hmm_at_a_fixed_pace_agrees_with_hmmlearn(monkeypatch, dense_states):
     graph = ZoneGraph(ROOMS, CORRIDOR)
-    moves = Motion(graph.adjacency(), np.array([40, 40, 40, hmm.PASSAGE_STAY]), 0.003)
-    oracle = Given(8, implementation="scaling")
-    oracle.transmat_ = moves[rung_of(0.3)].T
-    oracle.startprob_ = moves[0].mean(axis=1)
+    moves = Motion(graph.adjacency(), np.array([40, 40, 40, pace.PASSAGE_STAY]), 0.003)
+    oracle = Given(4, implementation="scaling")
+    oracle.transmat_, oracle.startprob_ = moves.over(0.3).T, np.full(4, 0.25)
     monkeypatch.setattr(motion, "DENSE_STATES", dense_states)
-    monkeypatch.setattr(hmm, "MEMORY", np.inf)
-
-    def repeats(scans):
-        recent = lfilter([0, 1 - echo.DECAY], [1, -echo.DECAY], scans, axis=0)
-        return (recent * scans).sum(axis=1, keepdims=True)
-
-    def likelihoods(echoes):
-        rooms = 0.45 * (probabilities + hmm.DOUBT / 3) + 0.55 * echoes
-        return np.tile(np.column_stack([rooms, hmm.PASSAGE_LIKELIHOOD * rooms.mean(axis=1)]), 2)
+    monkeypatch.setattr(pace, "PRIOR_MOVES", 1e12)
 
     probabilities = np.random.default_rng(0).dirichlet([0.5] * 3, 100)
-    past, future = repeats(probabilities), repeats(probabilities[::-1])[::-1]
-    calibration = replace(CALIBRATION, offset=0.0, persistence=0.55)
-    tracker = ready(HiddenMarkov(stay=40, escape=0.003), CORRIDOR, calibration=calibration)
-    assert_agrees(
-        tracker, oracle, probabilities, likelihoods(past), likelihoods(np.minimum(past, future))
-    )
+    weights = np.full((100, 1), hmm.OBSERVATIONS * (1 - CALIBRATION.persistence) * 0.3 / 40)
+    weights[0] = 1
+    rooms = (probabilities / probabilities.max(axis=1, keepdims=True)) ** weights + hmm.OUTLIERS
+    likelihoods = np.column_stack([rooms, hmm.PASSAGE_LIKELIHOOD * rooms.mean(axis=1)])
+    tracker = ready(HiddenMarkov(stay=40, escape=0.003), CORRIDOR)
+    assert_agrees(tracker, oracle, probabilities, likelihoods, likelihoods)
 
 
-@pytest.mark.parametrize("rung", [0, 20, 40])
-def test_short_steps_are_those_of_a_continuous_walk(rung):
-    stays = np.array([40.0, 20, 60])
-    exits = np.array([[0, 1, 0], [0.5, 0, 0.5], [0, 1, 0]])
-    halves = np.block([[-np.eye(3), np.eye(3)], [exits, -np.eye(3)]])
-    exact = expm(halves * 2 / np.tile(stays, 2)[:, None] * INTERVALS[rung])
-    step = Motion(ZoneGraph(ROOMS, LINE).adjacency(), stays, 1e-9)[rung]
-    np.testing.assert_allclose(step.T, exact, atol=2 * (INTERVALS[rung] / 10) ** 2)
+def test_a_step_on_a_worked_example():
+    step = Motion(ZoneGraph(ROOMS, LINE).adjacency(), np.array([2.56, 1, 1]), 1e-12).over(2.55)
+    # After one usual stay half have left, and an eighth of a quarter of those went anywhere.
+    anywhere = 0.5 / 32
+    np.testing.assert_allclose(step[:, 0] - anywhere / 3, [0.5, 0.5 - anywhere, 0], atol=1e-9)
+
+
+def test_a_brisk_device_is_followed_scan_by_scan_and_keeps_its_pace_over_a_gap():
+    tracker, brisk = ready(HiddenMarkov()), "aabbcc" * 40
+    late = follow(tracker, votes(brisk, 0.95), 1.0)
+    assert letters(late)[:12] != brisk[:12]
+    assert letters(late)[-12:] == brisk[-12:]
+    resumed = follow(tracker, votes(brisk[:12], 0.95), 1.0, tracker.resume(late.state))
+    assert letters(resumed) == brisk[:12]
+
+
+def test_a_device_that_sits_is_not_moved_by_a_short_mistake():
+    tracker = ready(HiddenMarkov())
+    sat = follow(tracker, votes("a" * 2000), 1.0).state
+    assert "b" in letters(follow(tracker, votes("aaabbaa"), 1.0))
+    assert "b" not in letters(follow(tracker, votes("aaabbaa"), 1.0, sat))
+
+
+def test_a_survey_of_short_visits_makes_the_site_brisk():
+    def answers(visit):
+        tracker = ready(HiddenMarkov(), calibration=replace(CALIBRATION, visit=visit))
+        return letters(follow(tracker, votes("aaabbcc"), 1.0))
+
+    assert answers(2).endswith("c")
+    assert answers(600) == "a" * 7
+
+
+def test_confidence_is_capped_by_the_held_out_accuracy():
+    poor = replace(CALIBRATION, confusion=np.full((3, 3), 20) + 20 * np.eye(3, dtype=int))
+    tracked = follow(ready(HiddenMarkov(), calibration=poor), votes("a" * 200, 1))
+    assert tracked.beliefs[-1, 0] > 0.99
+    assert 0.7 < tracked.confidence.max() < 0.9
 
 
 @settings(derandomize=True, deadline=None, max_examples=50)

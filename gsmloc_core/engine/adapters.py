@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import Any
 
 from gsmloc_core.basics.arrays import Floats, Ints
 from gsmloc_core.data.scans import ScanTable
@@ -40,6 +41,13 @@ class Watcher(ABC):
     due: int
     """How many more scans it takes before `review`. The engine counts it down."""
 
+    def correct(self, scans: ScanTable) -> ScanTable:
+        """The next scans as the classifier should get them, each judged by earlier ones only.
+
+        It may return just the first few, and the rest are offered again. It may also set `due`.
+        """
+        return scans
+
     @abstractmethod
     def observe(self, observed: Observed) -> None:
         """Take note of at most `due` scans. How they are cut into blocks must not matter."""
@@ -51,11 +59,23 @@ class Watcher(ABC):
         Tell the user what changed through the `gsmloc` logger.
         """
 
-    def resume(self) -> None:  # noqa: B027
-        """Called before a device's first scan, and the first after a long gap. May set `due`."""
+    def resume(self) -> Model | None:
+        """Called before a device's first scan, and the first after a gap. May act as `review`."""
+        return None
 
     def drift(self) -> Drift:
         return Drift()
+
+    def gain(self) -> float | None:
+        """The dB by which the device's levels lie above the survey's, if it is estimated."""
+        return None
+
+    def to_state(self) -> dict[str, Any]:
+        """What is worth keeping over a restart, as JSON values."""
+        return {}
+
+    def restore(self, state: dict[str, Any]) -> None:  # noqa: B027
+        """Take up such a state, before the first scan. The model may have been retrained since."""
 
 
 class Adapter(ABC):
@@ -64,3 +84,13 @@ class Adapter(ABC):
     @abstractmethod
     def watch(self, model: Model, device: str) -> Watcher:
         """Start watching a device. `model` is the site's, shared by all: never change it."""
+
+    def forget(self, device: str) -> None:  # noqa: B027
+        """Drop whatever this device has taught the others."""
+
+    def to_state(self) -> dict[str, Any]:
+        """What the site's devices have learned together, as JSON values."""
+        return {}
+
+    def restore(self, model: Model, state: dict[str, Any]) -> None:  # noqa: B027
+        """Take up such a state, before any device is watched."""

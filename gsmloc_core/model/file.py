@@ -53,6 +53,7 @@ def write_model(model: Model, path: Path) -> None:
         "zones": model.zones,
         "unit": model.unit,
         "range_margin": model.range_margin,
+        "trace_share": model.trace_share,
         "sharpness": model.pipeline.sharpness,
         "stages": [encoder.stage(stage) for stage in model.pipeline.stages],
         "calibration": encoder.fields(fields_of(model.calibration)),
@@ -88,6 +89,7 @@ def read_model(content: bytes, registry: Registry, where: str) -> Model:
                 provenance,
                 document["unit"],
                 float(document["range_margin"]),
+                float(document["trace_share"]),
             )
             _check(model)
         return model

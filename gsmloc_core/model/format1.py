@@ -19,6 +19,7 @@ def migrated(document: Fields) -> Fields:
     return document | {
         "libraries": {},
         "range_margin": 15.0,
+        "trace_share": 0.0,
         "stages": [_stage(*each) for each in zip(names, document["stages"], strict=True)],
         "calibration": document["calibration"] | {"pseudo_count": 5.0},
     }

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
-from gsmloc_core.basics.arrays import Floats, Ints, above_floor, floor_of
+from gsmloc_core.basics.arrays import Flags, Floats, Ints, above_floor, floor_of
 from gsmloc_core.basics.errors import InputError
 from gsmloc_core.basics.names import matcher
 from gsmloc_core.data.scans import ScanTable
@@ -17,6 +18,7 @@ from gsmloc_core.plugin.contracts import Unit
 from gsmloc_core.plugin.recipe import Recipe
 
 RANGE_MARGIN = 15.0
+TRACE_SHARE = 0.125
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +48,16 @@ class Spectra:
             spread[zone] = raised.std(axis=0, dtype=np.float64)
             heard[zone] = (raised > 0).mean(axis=0)
         return cls(channels, floor, float(np.nanmax(levels)), counts, mean, spread, heard)
+
+    @cached_property
+    def usually_heard(self) -> float:
+        """Channels in a scan."""
+        return float(self.counts @ self.heard.sum(axis=1) / self.counts.sum())
+
+    @cached_property
+    def usual_level(self) -> float:
+        raised = self.counts @ (self.mean - self.floor).sum(axis=1) / self.counts.sum()
+        return self.floor + float(raised) / self.usually_heard
 
 
 @dataclass(frozen=True)
@@ -81,6 +93,8 @@ class Model:
     unit: Unit | None = None
     range_margin: float = RANGE_MARGIN
     """A scan wholly this many dB outside the survey's levels is from another kind of receiver."""
+    trace_share: float = TRACE_SHARE
+    """This share of the channels that a scan usually hears is a mere trace of the site."""
 
     def probabilities(self, scans: ScanTable) -> Floats:
         """A row a scan and a column a class. The row of an unknown scan is NaN."""
@@ -95,6 +109,26 @@ class Model:
         if np.count_nonzero(known) < len(known):
             return np.where(known[:, None], probabilities, np.nan)
         return probabilities
+
+    def elsewhere(self, scans: ScanTable) -> Flags | None:
+        """Which scans hear a weak trace of the site, among many stronger foreign transmitters."""
+        spectra = self.spectra
+        if scans.channels is spectra.channels or self.trace_share * spectra.usually_heard < 0.5:
+            return None
+        levels, trace = (
+            scans.aligned(spectra.channels),
+            max(self.trace_share * spectra.usually_heard, 1),
+        )
+        strongest = np.fmax.reduce(levels, 1)
+        faint: Flags = strongest < spectra.usual_level
+        if not np.count_nonzero(faint):
+            return None
+        unwanted = self.provenance.unwanted()
+        for row in np.flatnonzero(faint).tolist():
+            own = np.count_nonzero(np.isfinite(levels[row]))
+            stronger = np.flatnonzero(scans.levels[row] > strongest[row]) if own <= trace else ()
+            faint[row] = sum(not unwanted(scans.channels[at]) for at in stronger) > 3 * own
+        return faint
 
     def mismatch(self, scans: ScanTable) -> str | None:
         """Why these scans cannot be from the survey's kind of receiver, if that is so."""
@@ -133,6 +167,13 @@ class Model:
         columns = np.array([known.get(name, -1) for name in channels], dtype=np.intp)
         pipeline = self.pipeline.refit(columns, levels, labels)
         return replace(self, channels=tuple(channels), pipeline=pipeline)
+
+    def without(self, masked: Collection[str]) -> Model:
+        """This model with some channels masked, if it can refit."""
+        kept = [name for name in self.channels if name not in masked]
+        if not self.can_refit or len(kept) in (0, len(self.channels)):
+            return self
+        return self.refit(kept, np.empty((0, len(kept))), np.empty(0, dtype=np.intp))
 
 
 def unit_clash(new: Unit, surveyed: Unit) -> str:

@@ -9,11 +9,8 @@ from functools import partial
 import numpy as np
 
 from gsmloc_core.basics.arrays import Flags, Floats, Ints, softmax
+from gsmloc_core.data.clock import DEFAULT_PERIOD, elapsed_of, usual_period
 
-DEFAULT_PERIOD = 1.0
-"""Seconds between scans that have no times."""
-BREAK = 10
-"""A pause of more periods than this is a break in the survey."""
 BALANCE = 0.6
 """How far calibration discounts the zones' shares of the survey, from 0 (not at all) to 1."""
 FIT_CELLS = 40_000
@@ -80,6 +77,8 @@ class Calibration:
     """For each of `zones`: the visits that were walked into and out of, and their mean seconds."""
     pseudo_count: float = PSEUDO_COUNT
     """Scans added to each class's share, for the sake of those that were never held out."""
+    visit: float | None = None
+    """The mean seconds of the survey's visits, however they ended."""
 
     @classmethod
     def of(cls, held_out: HeldOut) -> Calibration:
@@ -92,22 +91,22 @@ class Calibration:
         if not (labels < classes).any():
             return cls(held_out.zones, confusion)
 
-        same_device = np.diff(held_out.devices[order]) == 0
-        steps = np.diff(times)
-        timed = steps[same_device & (steps > 0)]
-        period = max(round(float(np.median(timed)), 3), 0.001) if timed.size else DEFAULT_PERIOD
-        unbroken = same_device & ~(np.abs(steps) > BREAK * period)
+        steps = elapsed_of(times, held_out.devices[order])[1:]
+        unbroken = np.isfinite(steps)
         visits = np.cumsum(np.append(False, ~unbroken | (np.diff(labels) != 0)))
+        timed = ~np.isnan(np.diff(times))
+        seconds = np.where(unbroken, steps, 0)
         curve = _fit_curve(
             probabilities, labels, _shares(confusion, PSEUDO_COUNT), int(visits[-1]) + 1
         )
         return cls(
             held_out.zones,
             confusion,
-            period,
+            usual_period(steps),
             *curve,
             _persistence(probabilities, labels, visits),
-            _stays(labels, times, unbroken & (steps >= 0), zones),
+            _stays(labels, np.cumsum(np.append(0, seconds)), unbroken & timed, zones),
+            visit=round(float(seconds.sum() / (visits[-1] + 1)), 1),
         )
 
     @property

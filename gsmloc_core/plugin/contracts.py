@@ -113,6 +113,10 @@ class Tracker(ABC):
         `elapsed` is the seconds since the scan before, finite and not negative.
         """
 
+    def resume(self, state: Any) -> Any:
+        """The state to go on with after a gap, when the device may be anywhere."""
+        return None
+
     def smooth(self, probabilities: Floats, elapsed: Floats) -> Tracked:
         """Like `follow` from a fresh start, but each answer may use the later scans too."""
         raise InputError(f"the tracker {type(self).__name__} cannot smooth; choose another")

@@ -8,7 +8,7 @@ def register_adapters(register: Register) -> None:
     register(
         "selftrain",
         f"{__name__}.selftrain:SelfTraining",
-        "masks changed channels and learns from its own confident past",
+        "corrects for gain, masks changed channels and learns slow drift",
     )
 
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsmloc_core import Flags, Floats, Ints, Model, ScanTable, above_floor
+from gsmloc_core import Flags, Floats, Ints, Model, above_floor
 
 GROUPS = 8
 """Each group of channels is predicted from the other groups, so none vouches for itself."""
@@ -30,55 +30,56 @@ class Expected(NamedTuple):
 
 
 class Expectation:
-    """A naive Bayes model of the survey. Devices share it."""
+    """A naive Bayes model of the survey, in dB above its floor. Devices share it."""
 
     def __init__(self, model: Model) -> None:
-        spectra, self._unwanted = model.spectra, model.provenance.unwanted()
+        spectra = model.spectra
         self.channels, self.floor = spectra.channels, spectra.floor
-        self._names = frozenset(self.channels)
         counts, heard = spectra.counts[:, None], spectra.heard.astype(np.float64)
         raised = (spectra.mean - spectra.floor).astype(np.float64)
         level = raised / heard.clip(min=1e-9)
         squares = (spectra.spread**2 + raised**2 - heard * level**2).clip(min=0)
         hearings = (counts * heard).sum(axis=0)
         variance = ((counts * squares).sum(axis=0) + 80) / (hearings + 5) + LEAST_VARIANCE
-        chance = (heard * counts / (counts + 1)).clip(0.01, 0.98)
 
-        self.usually_heard = float(hearings.sum() / counts.sum())
-        """Channels in a scan."""
+        self.chance: Floats = (heard * counts / (counts + 1)).clip(0.01, 0.98)
+        """That a channel (column) is heard in a zone (row)."""
+        self.level: Floats = level
+        """Its mean there, if heard."""
         self.spread: Floats = np.sqrt(variance)
+        self.usually_heard = spectra.usually_heard
         self.usual: Floats = np.where(heard > 0.5, level + self.floor, np.nan).astype(np.float32)
         """Each zone's typical scan."""
         self.overall: Floats = (counts * raised).sum(axis=0) / hearings.clip(min=1)
         always = heard.min(axis=0) > 0.9
         self.signal_level = _signal_level(self.overall[always]) if always.mean() > 0.8 else -np.inf
-        """A channel weaker than this, in dB above the floor, holds no transmitter."""
+        """A channel weaker than this holds no transmitter."""
         self.carriers: Flags = self.overall > self.signal_level
 
         self._groups = min(GROUPS, len(self.channels))
-        odds = np.log(chance / (1 - chance)) - level**2 / (2 * variance)
-        self._if_heard, self._a_decibel, self._if_silent = (
+        odds = np.log(self.chance / (1 - self.chance)) - level**2 / (2 * variance)
+        self._if_heard, self._per_decibel, self._if_silent = (
             self._split(terms).transpose(0, 2, 1).copy()
-            for terms in (odds, level / variance, np.log1p(-chance))
+            for terms in (odds, level / variance, np.log1p(-self.chance))
         )
-        self._chance, self._level = self._split(chance), self._split(chance * level)
-
-    def strangers(self, scans: ScanTable) -> list[str]:
-        """The channels that these scans heard and the survey did not."""
-        if scans.channels == self.channels:
-            return []
-        heard = scans.heard_channels()
-        return [name for name in heard if name not in self._names and not self._unwanted(name)]
+        self._chance, self._level = self._split(self.chance), self._split(self.chance * level)
 
     def raised(self, levels: Floats) -> Floats:
         return above_floor(levels, self.floor)
+
+    def audible(self, level: Floats, gain: Floats | float) -> Floats:
+        """The share of a level's readings that a lower gain leaves above the floor (censoring)."""
+        scale = 1.7 / self.spread  # a logistic curve stands in for the normal one
+        lowered = level + np.minimum(gain, 0)
+        share: Floats = (1 + np.exp(-scale * level)) / (1 + np.exp(-scale * lowered))
+        return share
 
     def given(self, raised: Floats, heard: Flags, trusted: Flags) -> Expected:
         """Predict every channel from the trusted ones outside its group."""
         used = heard & trusted
         evidence = (
             self._split(used) @ self._if_heard
-            + self._split(raised * trusted) @ self._a_decibel
+            + self._split(raised * trusted) @ self._per_decibel
             + self._split(trusted[None]) @ self._if_silent
         )
         total = evidence.sum(axis=0)

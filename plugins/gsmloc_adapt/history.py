@@ -10,8 +10,9 @@ from typing import Literal
 import numpy as np
 
 from gsmloc_adapt.expectation import FULL_BAND, Expectation, Expected
-from gsmloc_adapt.memory import ESTABLISHED
+from gsmloc_adapt.gain import GainFilter, GainModel
 from gsmloc_adapt.monitor import SAMPLE, Monitor
+from gsmloc_adapt.new_channels import ESTABLISHED, NewChannels
 from gsmloc_core import Floats, Ints, Model, ScanTable, fold, natural_key
 
 CONFIRMING = 6
@@ -53,8 +54,9 @@ class History:
         self.scans = 0
         self._model = model
         self._expectation = Expectation(model)
-        self._devices: dict[str, _Device] = defaultdict(lambda: _Device(self._expectation))
-        self._hearings: Counter[str] = Counter()
+        gains = GainModel(self._expectation)
+        self._devices: dict[str, _Device] = defaultdict(lambda: _Device(gains))
+        self._new = NewChannels(model)
         self._first_heard: dict[str, Moment] = {}
 
     @property
@@ -74,7 +76,7 @@ class History:
             device.scans += len(rows)
             own = scans[rows[known[rows]]]
             device.add(own.aligned(self._expectation.channels), numbers, own.times)
-            self._count_strangers(own, numbers)
+            self._count_new(own, numbers)
 
     def finish(self) -> None:
         """Take in the last few scans of each device."""
@@ -97,21 +99,23 @@ class History:
         least = max(ESTABLISHED, STEADY_SHARE * self.scans)
         changes += [
             Change(name, "appeared", None, self._first_heard[name])
-            for name, hearings in self._hearings.items()
-            if hearings >= least
+            for name in self._new.established(least)
         ]
         return sorted(changes, key=lambda change: natural_key(change.channel))
 
-    def _count_strangers(self, scans: ScanTable, numbers: Ints) -> None:
-        if names := self._expectation.strangers(scans):
-            heard = ~np.isnan(scans.aligned(tuple(names)))
-            self._hearings.update(dict(zip(names, heard.sum(axis=0).tolist(), strict=True)))
-            for name, row in zip(names, heard.argmax(axis=0), strict=True):
-                self._first_heard.setdefault(name, _moment(numbers[row], scans.times[row]))
+    def _count_new(self, scans: ScanTable, numbers: Ints) -> None:
+        found = self._new.count(scans)
+        self._new.prune()
+        self._first_heard = {
+            name: self._first_heard.get(name)
+            or _moment(numbers[found[name]], scans.times[found[name]])
+            for name in self._new.hearings
+        }
 
 
 class _Device:
-    def __init__(self, expectation: Expectation) -> None:
+    def __init__(self, gains: GainModel) -> None:
+        expectation, self._gains, self._gain = gains.expectation, gains, GainFilter(gains)
         width = len(expectation.channels)
         self.scans = self.compared = 0
         self.judged = np.zeros(width, dtype=np.intp)
@@ -143,7 +147,8 @@ class _Device:
     def _examine(self, rows: Floats) -> None:
         """Each row is a scan's number, its time and its levels."""
         monitor, levels = self._monitor, rows[:, 2:].astype(np.float32)
-        expected = monitor.examine(levels)
+        gains = self._gain.follow(levels, ~monitor.changed)
+        expected = monitor.examine(self._gains.corrected(levels, gains), gains, monitor.changed)
         if expected is None:
             return
         self.compared += len(rows)
@@ -151,9 +156,9 @@ class _Device:
         self.judged += telling
         votes = np.bincount(expected.zones)
         zone = int(votes.argmax()) if votes.max() >= 0.75 * len(rows) else None
-        stirring = monitor.changed | monitor.stirring
-        self._calm_until[~stirring] = np.nan
-        self._calm_until[stirring & np.isnan(self._calm_until[:, 0])] = rows[0, :2]
+        departing = monitor.changed | monitor.departing
+        self._calm_until[~departing] = np.nan
+        self._calm_until[departing & np.isnan(self._calm_until[:, 0])] = rows[0, :2]
         for column in np.flatnonzero(monitor.changed).tolist():
             if column not in self._episodes:
                 self._episodes[column] = _Episode(_moment(*self._calm_until[column]))

@@ -15,8 +15,8 @@ EXCUSED = 0.5
 It is twice that with few other channels heard."""
 DEAD = 24.0
 """Nats of unexcused silence that make a channel dead. Each hearing takes back half of it."""
-GRUDGE = 3
-"""The most that a long silence is held against a channel, in units of `DEAD`."""
+MOST_SILENCE = 2 * DEAD
+"""A cap, so that four readings revive a channel however long it was silent."""
 
 TOLERANCE = 6.0
 """dB. A shift must pass this and the channel's own spread within a zone."""
@@ -49,19 +49,21 @@ class Monitor:
         self.shifted: Flags = np.zeros(width, dtype=bool)
         self.suspect: Flags = np.zeros(width, dtype=bool)
         """Channels that look changed, on too little evidence so far."""
+        self.healthy: Flags = np.zeros(width, dtype=bool)
+        """Channels that the latest sample heard, and about as expected."""
         self.shift: Floats = np.zeros(width)
         """Each channel's recent dB above expectation, beyond what the device's gain explains."""
         self.tolerance: Floats = np.full(width, TOLERANCE)
         self._silence: Floats = np.zeros(width)
         self._scatter: Floats = np.zeros(width)
-        self._sums: Floats = np.zeros((4, width))
+        self._sums: Floats = np.zeros((5, width))
 
     @property
     def changed(self) -> Flags:
         return self.dead | self.shifted
 
     @property
-    def stirring(self) -> Flags:
+    def departing(self) -> Flags:
         """Channels with any sign of a change. The first sign dates it."""
         return (self._silence > 0) | (np.abs(self.shift) > self.tolerance / 2)
 
@@ -71,32 +73,47 @@ class Monitor:
         weight = ((sizes / TOLERANCE).clip(min=1) ** 2).sum()
         return bool(weight > SWAY * self.expectation.usually_heard)
 
-    def doubt_the_past(self) -> None:
+    def discount(self) -> None:
         """After a break, let a few new scans outweigh the old ones."""
         self._sums *= np.minimum(1, 4 / self._sums[0].clip(min=1))
 
-    def examine(self, levels: Floats) -> Expected | None:
-        """Take in scans over the survey's channels.
+    def adopt(self, dead: Flags, shifts: Floats) -> None:
+        """Start from earlier findings. `shifts` is 0 for a channel that has not shifted."""
+        self.dead, self.shifted, self.shift = dead, shifts != 0, shifts
+        self._silence = MOST_SILENCE * dead
+        self._sums[[0, -1]] = SAMPLE * self.shifted, SAMPLE * shifts
+
+    def examine(self, levels: Floats, gains: Floats, masked: Flags) -> Expected | None:
+        """Take in scans over the survey's channels, corrected for their `gains`.
+
+        The `masked` channels are examined, but say nothing about the others.
 
         None if they differ throughout. That is another place or a fault, and not drift.
         """
         heard, raised = ~np.isnan(levels), self.expectation.raised(levels)
-        trusted = ~self.changed
+        trusted = ~(self.changed | masked)
         expected = self.expectation.given(raised, heard, trusted)
         if _unrelated(raised, expected, trusted):
             return None
+        if gains.min() < -1:
+            audible = self.expectation.audible(expected.level, gains[:, None])
+            expected = expected._replace(chance=expected.chance * audible)
         witnesses = np.count_nonzero(heard & trusted, axis=1)
         hearings = np.count_nonzero(heard, axis=0)
         errors = (raised - expected.level) * heard
-        gains = _medians(errors, heard & trusted & self.expectation.carriers)
-        recent = np.array([np.ones(len(levels)), gains, witnesses], dtype=np.float32) @ heard
+        offsets = _medians(errors, heard & trusted & self.expectation.carriers)
+        recent = (
+            np.array([np.ones(len(levels)), gains, offsets, witnesses], dtype=np.float32) @ heard
+        )
         self._sums *= np.exp(hearings / -RECALL)
         self._sums += np.vstack([recent, errors.sum(axis=0)])
         unsettled = self._weigh_shifts(hearings)
         # A dead channel still gives a weak reading now and then: noise, or a neighbour's spill.
-        alive = heard & (errors > np.minimum(gains, 0)[:, None] - self.tolerance)
+        alive = heard & (errors > np.minimum(offsets, 0)[:, None] - self.tolerance)
         unsettled |= self._weigh_silences(expected.chance, heard, alive, witnesses[:, None])
         self.suspect = unsettled & ~self.changed
+        error = np.abs(errors.sum(axis=0) - offsets @ heard)
+        self.healthy = (hearings >= 4) & (error < hearings * self.tolerance / 2) & ~self.changed
         carriers = self.expectation.carriers
         hopeless = 2 * np.count_nonzero(self.changed & carriers) > np.count_nonzero(carriers)
         return None if hopeless else expected
@@ -106,16 +123,17 @@ class Monitor:
             excused = np.where(witnesses > WITNESSES, EXCUSED, 2 * EXCUSED).astype(np.float32)
             surprise = (-np.log(1 - chance) - excused).clip(min=0)
             self._silence += (surprise * (~heard & (witnesses > 0))).sum(axis=0)
-        self._silence = (self._silence - DEAD / 2 * alive.sum(axis=0)).clip(0, GRUDGE * DEAD)
+        self._silence = (self._silence - DEAD / 2 * alive.sum(axis=0)).clip(0, MOST_SILENCE)
         self.dead = self._silence > np.where(self.dead, 0, DEAD)
         unsettled: Flags = self._silence > DEAD / 4
         return unsettled
 
     def _weigh_shifts(self, heard_now: Ints) -> Flags:
         hearings = self._sums[0].clip(min=1e-9)
-        gain, witnesses, error = self._sums[1:] / hearings
+        gain, offset, witnesses, error = self._sums[1:] / hearings
         # A gain moves a transmitter fully and the receiver's noise perhaps not at all.
-        self.shift = error - error.clip(np.minimum(gain, 0), np.maximum(gain, 0))
+        unmoved = -gain * ~self.expectation.carriers
+        self.shift = error - error.clip(np.minimum(offset, unmoved), np.maximum(offset, unmoved))
         size, spread = np.abs(self.shift), self.expectation.spread
         present = heard_now > 0
         if peers := np.count_nonzero(present & self.expectation.carriers):

@@ -18,9 +18,9 @@ BURST, PAUSE = 3, 2000
 
 
 class Notices:
-    def __init__(self, device: str, width: int, masks: bool, learns: bool) -> None:
+    def __init__(self, device: str, width: int, masks: bool) -> None:
         self._prefix = f"{device}: " if device else ""
-        self._masks, self._learns = masks, learns
+        self._masks = masks
         self._changed: Flags = np.zeros(width, dtype=bool)
         self._new: tuple[str, ...] = ()
         self._quiet_until = 0
@@ -44,8 +44,7 @@ class Notices:
             names = _listed(back)
             parts.append(f"trusting {names} again" if self._masks else f"{names} recovered")
         if fresh := [name for name in new if name not in self._new]:
-            verb = "learning" if self._learns else "hearing"
-            parts.append(f"{verb} {_listed(fresh)}, new since the survey")
+            parts.append(f"hearing {_listed(fresh)}, new since the survey")
         if lost and not self._masks:
             parts.append("see `gsmloc drift`")
         self._changed, self._new = changed, new

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from gsmloc_adapt.monitor import SAMPLE
-from gsmloc_core import UNKNOWN, UNLABELLED, Flags, Floats, Ints, Observed, ScanTable
+from gsmloc_core import UNLABELLED, Flags, Floats, Ints, Observed
 
 NEIGHBOURS = 4
 """Scans on each side that vote on a scan's zone."""
@@ -16,44 +16,48 @@ SUPPORT = 0.45
 class Stretch:
     """Which scans are sampled depends on their count alone, not on how blocks were cut."""
 
-    def __init__(self, length: int) -> None:
-        self._step = -(-length // SAMPLE)
-        self._first = (length - 1) % self._step
-        self._seen = 0
-        self._samples: list[ScanTable] = []
+    def __init__(self, length: int, width: int) -> None:
+        step = -(-length // SAMPLE)
+        self._rows = np.arange((length - 1) % step, length, step)
+        self._seen = self._sampled = 0
         self._answers: Ints = np.empty(length, dtype=np.intp)
         self._chances: Floats = np.empty(length)
+        self.levels: Floats = np.empty((len(self._rows), width), dtype=np.float32)
+        """The sample, as it was heard, over the survey's channels."""
+        self.gains: Floats = np.empty(len(self._rows))
 
     def __len__(self) -> int:
         return self._seen
+
+    def sample(self, levels: Floats, gains: Floats) -> Ints:
+        """Take in a block before it is answered. Returns its rows that join the sample."""
+        taken = slice(self._sampled, int(self._rows.searchsorted(self._seen + len(levels))))
+        rows, self._sampled = self._rows[taken] - self._seen, taken.stop
+        if len(rows):
+            self.levels[taken], self.gains[taken] = levels[rows], gains[rows]
+        return rows
 
     def add(self, observed: Observed) -> None:
         answers, probabilities = observed.answers, observed.probabilities
         start, count = self._seen, len(answers)
         self._seen += count
         self._answers[start : self._seen] = answers
-        classes = np.minimum(answers, probabilities.shape[1] - 1)
-        chances = probabilities[np.arange(count), classes]
         # A zone without a survey is no class, and gets no vote.
-        self._chances[start : self._seen] = chances * (classes == answers)
-        if (first := (self._first - start) % self._step) < count:
-            self._samples.append(observed.scans[np.arange(first, count, self._step)])
-
-    def scans(self) -> ScanTable:
-        return ScanTable.concat(self._samples)
+        classes = np.minimum(answers, probabilities.shape[1] - 1)
+        chances = probabilities[np.arange(count), classes] * (classes == answers)
+        self._chances[start : self._seen] = chances
 
     def known(self) -> Flags:
         """Which of the sampled scans were not "unknown"."""
-        known: Flags = self._answers[self._first :: self._step] != UNKNOWN
+        known: Flags = ~np.isnan(self._chances[self._rows])
         return known
 
     def labels(self) -> Ints:
         """Each sampled scan's zone by its neighbours' vote, or -1 if that is unsure."""
-        rows = np.arange(self._first, self._seen, self._step)
         width = min(2 * NEIGHBOURS + 1, self._seen)
-        windows = (rows - NEIGHBOURS).clip(0, self._seen - width)[:, None] + np.arange(width)
+        windows = (self._rows - NEIGHBOURS).clip(0, self._seen - width)[:, None] + np.arange(width)
         answers, chances = self._answers[windows], np.nan_to_num(self._chances[windows])
         votes = ((answers[:, :, None] == answers[:, None]) * chances[:, None]).sum(axis=2)
-        winners = answers[np.arange(len(rows)), votes.argmax(axis=1)]
+        winners = answers[np.arange(len(windows)), votes.argmax(axis=1)]
         sure = self.known() & (votes.max(axis=1) > SUPPORT * width)
         return np.where(sure, winners, UNLABELLED)

@@ -41,10 +41,10 @@ DENSE = 64
 """Channels heard in a scan from which a linear model is worth trying."""
 FULL_BAND = 200
 """And from which nothing else is."""
-EVEN_AT = 16
+EVEN_AT = 8
 """Channels heard at which the kernel has half the say. Its centres cover fewer dimensions well,
 and more of them ever more thinly."""
-MOST_KERNEL_ZONES = 64
+MOST_KERNEL_ZONES = 160
 """With more, a zone has too few of the kernel's centres."""
 LEAST_UNLABELLED = 0.25
 """As a share of the labelled scans. Fewer could change little."""
@@ -106,12 +106,12 @@ class AutoClassifier(RefittableClassifier[Blend]):
         devices = np.zeros(len(labels), dtype=np.intp) if devices is None else devices
         folds = hold_out(labels, times, devices).folds if folds is None else folds
 
-        trial = Trial(levels, labels, folds)
+        trial = Trial(levels, labels, times, devices, folds)
         heard = max(float(np.count_nonzero(~np.isnan(levels), axis=1)[labelled].mean()), 1.0)
         candidates = self._candidates(heard)
         self.summary_: list[str] = []
         if self.unlabelled and np.sum(~labelled) >= LEAST_UNLABELLED * labelled.sum():
-            trial = self._with_unlabelled(trial, next(iter(candidates.values())), times, devices)
+            trial = self._with_unlabelled(trial, next(iter(candidates.values())))
         chosen, weights, power = self._choose(candidates, trial, heard)
         examples = trial.examples()
         self.state_ = Blend(
@@ -141,9 +141,9 @@ class AutoClassifier(RefittableClassifier[Blend]):
             if (name in self.members if self.members else suits)
         }
 
-    def _with_unlabelled(self, trial: Trial, judge: Any, times: Floats, devices: Ints) -> Trial:
+    def _with_unlabelled(self, trial: Trial, judge: Any) -> Trial:
         """The trial that also learns from the unlabelled scans, unless they would do harm."""
-        levels, labels = trial.levels, trial.labels
+        levels, labels, times, devices = trial.levels, trial.labels, trial.times, trial.devices
         known = labels != UNLABELLED
         rows = known | Familiarity.of(*trial.examples()).is_familiar(levels)
         guesses = unfitted(judge).fit(*trial.examples()).predict(levels[rows & ~known])
@@ -157,7 +157,7 @@ class AutoClassifier(RefittableClassifier[Blend]):
             filled[rows] = graph.spread(shown[rows])
             return filled
 
-        richer = Trial(levels, labels, trial.folds, spread)
+        richer = Trial(levels, labels, times, devices, trial.folds, spread)
         without, with_them = trial.error(judge), richer.error(judge)
         harms = clearly_less(without, with_them, len(trial.truth))
         used = 0 if harms else np.sum(richer.targets != labels)

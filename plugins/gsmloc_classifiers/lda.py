@@ -31,10 +31,6 @@ VISIT = 10
 """Scans of a zone that earn half of all trust: more of the same spot say little more."""
 COMMON_WEIGHT, SPOT_WEIGHT = 0.2, 0.1
 """How far a refit discounts the drift that zones share, and what is left of each one's."""
-NEW_TRUST = 0.3
-"""New channels are known from a visit or two, so most of what sets zones apart is the spot."""
-STEADY = 0.9
-"""The share of a refit's scans that must hear a new channel; otherwise it is ignored."""
 
 
 class Statistics(State, frozen=True, tag="factors/1"):
@@ -76,15 +72,13 @@ class Discriminant(Scorer, frozen=True, tag="lda/1"):
         return softmax(self.scores(levels))
 
     def refit(self, columns: Ints, levels: Floats, labels: Ints) -> Self:
-        """Corrects for the drift of these scans, which come oldest first."""
+        """Corrects for the drift of these scans, which come oldest first. Ignores new channels."""
         statistics, drift = self.statistics.take(columns), self.drift_factors
         new = np.flatnonzero((columns < 0) | np.isinf(statistics.scale))
         statistics.means[:, new] = statistics.factors[:, new] = 0
         statistics.scale[new] = np.inf
         if len(labels):
             raised = above_floor(levels, self.floor)
-            if (steady := new[(raised[:, new] > 0).mean(axis=0) >= STEADY]).size:
-                _learn_channels(statistics, steady, raised, labels)
             if len(found := _drift_factors(statistics, raised, labels)):
                 surveyed, drift = statistics.factors[: len(statistics.factors) - drift], len(found)
                 statistics = replace(statistics, factors=np.vstack([surveyed, found]))
@@ -168,19 +162,6 @@ def _factor_scores(rows: Floats, factors: Floats, noise: Floats) -> Floats:
     """How much of each factor is likeliest in each row (the Woodbury identity)."""
     weighted = factors / noise
     return np.linalg.solve(np.eye(len(factors)) + weighted @ factors.T, weighted @ rows.T).T
-
-
-def _learn_channels(statistics: Statistics, new: Ints, raised: Floats, labels: Ints) -> None:
-    """Fill in the columns `new`. A zone without scans gets no evidence from them."""
-    centre, scale, means, factors, noise = astuple(statistics)
-    seen, rows, counts = np.unique(labels, return_inverse=True, return_counts=True)
-    centre[new], scale[new], learned, residuals = _standardised(raised[:, new], rows, counts)
-    means[np.ix_(seen, new)] = learned * NEW_TRUST
-    standard = (raised - centre) / scale
-    scores = _factor_scores(standard - _class_means(standard, rows, counts)[rows], factors, noise)
-    ridge = scores.T @ scores + VISIT * np.eye(len(factors))
-    factors[:, new] = np.linalg.solve(ridge, scores.T @ residuals)
-    noise[new] = _noise_beside(factors[:, new])
 
 
 def _drift_factors(statistics: Statistics, raised: Floats, labels: Ints) -> Floats:

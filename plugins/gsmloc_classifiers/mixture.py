@@ -30,7 +30,6 @@ WEAK_SCANS = 0.7
 """A rarely heard channel is probably weak: its mean is drawn that way as if by so many scans."""
 SHARPNESS = 1.3
 """Channels are not independent: n of them count as this many times the square root of n."""
-RECENT_SPOTS = 64
 
 
 class Mixture(Maskable, Scorer, frozen=True, tag="mixture/1"):
@@ -46,9 +45,6 @@ class Mixture(Maskable, Scorer, frozen=True, tag="mixture/1"):
     sharpness: float
     spread: float
     gain_spread: float
-    recent: Mixture | None = None
-    """Learned by a refit, for the zones `recent_zones`."""
-    recent_zones: Ints | None = None
 
     @classmethod
     def of(cls, levels: Floats, labels: Ints, spots: int) -> Self:
@@ -84,35 +80,14 @@ class Mixture(Maskable, Scorer, frozen=True, tag="mixture/1"):
         return in_chunks(self._probabilities, levels)
 
     def refit(self, columns: Ints, levels: Floats, labels: Ints) -> Self:
-        """Learns the new channels from these scans.
-
-        The scans get a small mixture of their own. Their pseudo-labels mostly repeat the survey's
-        errors, so it has a say only on scans that hear more new channels than old.
-        """
-        other = self._masking(columns)
-        zones, codes = np.unique(labels, return_inverse=True)
-        if other.columns is None or (other.columns >= 0).all() or len(zones) < 2:
-            return other
-        return replace(other, recent=Mixture.of(levels, codes, RECENT_SPOTS), recent_zones=zones)
-
-    def _masking(self, columns: Ints) -> Self:
+        """Only masks: it ignores new channels, and learns nothing from the scans."""
         other = self.taking(columns)
         bias = self.bias - self.sharpness * _silence(self.odds[other.masked() & ~self.masked()])
-        return replace(other, bias=bias, recent=self.recent and self.recent._masking(columns))
+        return replace(other, bias=bias)
 
     def _probabilities(self, levels: Floats) -> Floats:
         scores = self.sharpness * self._fit_at_spots(levels) + self.bias
-        probabilities = np.add.reduceat(softmax(scores), self.starts, axis=1)
-        if self.recent and self.recent_zones is not None and self.columns is not None:
-            heard = ~np.isnan(levels)
-            say = 2 * heard[:, self.columns < 0].sum(axis=1) / heard.sum(axis=1).clip(min=1) - 1
-            if len(rows := np.flatnonzero(say > 0)):
-                # Only among the zones that it knows, or they would grow at the others' expense.
-                cells = np.ix_(rows, self.recent_zones)
-                first = probabilities[cells]
-                second = self.recent._probabilities(levels[rows]) * first.sum(axis=1)[:, None]
-                probabilities[cells] = first + say[rows, None] * (second - first)
-        return probabilities
+        return np.add.reduceat(softmax(scores), self.starts, axis=1)
 
     def _fit_at_spots(self, levels: Floats) -> Floats:
         """Log likelihoods, but for the chance of silence, which is in the bias."""

@@ -12,6 +12,8 @@ import numpy as np
 
 from gsmloc_core import UNLABELLED, Flags, Floats, Ints, above_floor, floor_of, softmax
 from gsmloc_core.basics.arrays import in_chunks
+from gsmloc_core.basics.markov import forward_backward
+from gsmloc_core.data.clock import elapsed_of
 
 MOST_SCANS = 6000
 """In the graph, whose cost is their square. More would add little but near copies."""
@@ -20,8 +22,6 @@ TIME_WEIGHT = 1.0
 """How much a scan's neighbours in time count, against all of its nearest neighbours together."""
 FLOW_STEPS = 100
 BALANCE_STEPS = 20
-LONG_GAP = 30
-"""Usual scan periods after which the device may be anywhere."""
 MOVE_CHANCE = 0.02
 SURE = 0.7
 
@@ -86,9 +86,7 @@ def _in_one_recording(times: Floats, devices: Ints) -> Flags:
 
     Scans without times may be in any order, so they never do.
     """
-    gaps = np.abs(np.diff(times))
-    period = np.median(gaps[gaps > 0]) if (gaps > 0).any() else np.nan
-    follows: Flags = (gaps <= LONG_GAP * period) & (np.diff(devices) == 0)
+    follows: Flags = (np.isfinite(elapsed_of(times, devices)) & np.isfinite(times))[1:]
     return follows
 
 
@@ -120,16 +118,8 @@ def _balanced(probabilities: Floats) -> Floats:
 
 def _smoothed(evidence: Floats, linked: Flags) -> Floats:
     """Each scan's zone given its whole recording, if the device rarely moves."""
-    moves = np.where(linked, MOVE_CHANCE, 1.0)
-    beliefs = evidence * _predicted(evidence, moves) * _predicted(evidence[::-1], moves[::-1])[::-1]
-    normalised: Floats = beliefs / beliefs.sum(axis=1, keepdims=True)
-    return normalised
-
-
-def _predicted(evidence: Floats, moves: Floats) -> Floats:
-    """Each scan's zone given the scans before it."""
-    expected = np.ones_like(evidence)
-    for row, move in enumerate(moves):
-        belief = expected[row] * evidence[row]
-        expected[row + 1] = belief * ((1 - move) / belief.sum()) + move / len(belief)
-    return expected
+    zones = evidence.shape[1]
+    anywhere = np.full((zones, zones), 1 / zones)
+    onward = (1 - MOVE_CHANCE) * np.eye(zones) + MOVE_CHANCE * anywhere
+    steps = [onward if follows else anywhere for follows in (False, *linked)]
+    return forward_backward(anywhere[0], steps, evidence)

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gsmloc_classifiers.blending import error_of
+from gsmloc_classifiers.transfer import transferred
 from gsmloc_core import UNLABELLED, Floats, Fold, Ints, unfitted
 
 
@@ -18,10 +19,13 @@ class Trial:
         self,
         levels: Floats,
         labels: Ints,
+        times: Floats,
+        devices: Ints,
         folds: list[Fold],
         spread: Callable[[Ints], Ints] = lambda labels: labels,
     ) -> None:
         self.levels, self.labels, self.targets = levels, labels, spread(labels)
+        self.times, self.devices = times, devices
         self.folds = [fold for fold in folds if (labels[fold[0]] != UNLABELLED).any()]
         self.held = np.concatenate([np.empty(0, np.intp), *(test for _, test in self.folds)])
         self.truth = labels[self.held]
@@ -37,8 +41,12 @@ class Trial:
 
     def examples(self, targets: Ints | None = None) -> tuple[Floats, Ints]:
         targets = self.targets if targets is None else targets
+        surveyed = np.where(targets == self.labels, targets, UNLABELLED)
+        copies, zones = transferred(self.levels, surveyed, self.times, self.devices)
         rows = targets != UNLABELLED if UNLABELLED in targets else slice(None)
-        return self.levels[rows], targets[rows]
+        if not len(zones):
+            return self.levels[rows], targets[rows]
+        return np.concatenate([self.levels[rows], copies]), np.concatenate([targets[rows], zones])
 
     def answers(self, classifier: Any) -> Floats:
         """Probabilities for the rows in `held`, each from a copy that did not see its fold."""

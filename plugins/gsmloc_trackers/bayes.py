@@ -8,8 +8,8 @@ from typing import Literal
 import numpy as np
 
 from gsmloc_core import Calibration, Floats, InputError, Tracked, Tracker, ZoneGraph
-from gsmloc_trackers.motion import Exits, Walk
-from gsmloc_trackers.recursion import FAINTEST, forward, forward_backward, likeliest, normalised
+from gsmloc_core.basics.markov import FAINTEST, forward, forward_backward, likeliest, normalised
+from gsmloc_trackers.motion import Exits, Move
 
 
 @dataclass
@@ -32,7 +32,7 @@ class BayesFilter(Tracker):
         moving = self.move * adjacency.sum(axis=1)
         # The paper's zeros, all but: a true zero could never be left again after underflow.
         exits = Exits.of(adjacency, escape=FAINTEST)
-        self._step = Walk(exits, moving / (self.stay + moving)).fastest()
+        self._step = Move(exits, moving / (self.stay + moving)).fastest()
         self._anywhere = np.full(len(graph), 1 / len(graph))
 
         # Up to ten more counts in each row smooth its zeros. A class with no held-out

@@ -1,50 +1,51 @@
-"""The default tracker: a hidden Markov model over the zone graph, on calibrated probabilities."""
+"""The default tracker: a hidden Markov model over the zone graph, which learns a device's pace."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
-from math import isnan
 from typing import NamedTuple
 
 import numpy as np
 
-from gsmloc_core import Calibration, Floats, InputError, Tracked, Tracker, ZoneGraph
-from gsmloc_trackers.echo import next_mean, running_means
-from gsmloc_trackers.motion import INTERVALS, Motion, rung_of
+from gsmloc_core import Calibration, Floats, InputError, Ints, Tracked, Tracker, ZoneGraph
+from gsmloc_core.basics.markov import Step, forward_backward
+from gsmloc_trackers.motion import Motion
+from gsmloc_trackers.pace import Pace, usual_stays
 from gsmloc_trackers.passages import resemblance
-from gsmloc_trackers.recursion import FAINTEST, forward, forward_backward, likeliest
 
-PASSAGE_STAY = 3.0
-"""Seconds in a zone that the classifier does not know, which is usually a corridor."""
-PASSAGE_LIKELIHOOD = 0.9
-"""How well such a zone explains a scan, against the zones that it resembles."""
-ECHO_RANGE = (0.3, 0.6)
-"""Bounds on the share of echoes, since a survey may be stiller or brisker than real use."""
-MEMORY = 2.5
-"""Seconds over which a scan stops repeating the errors of the one before."""
-DOUBT = 0.002
-"""Probability spread over all classes, so that no one scan can rule a zone out."""
+OBSERVATIONS = 80.0
+"""The independent scans that one usual stay is worth, if the classifier's errors never repeat.
+So a scan counts for more after a longer wait, and where a device moves briskly."""
+MOST_WEIGHT = 5.0
+LONGEST_STAY = 600.0
+"""Seconds. Longer stays do not make a scan count for less still, or a move would show too late."""
+PERSISTENCE_RANGE = (0.2, 0.7)
+"""A survey may be stiller or brisker than real use."""
+OUTLIERS = 0.001
+"""The least likelihood of a zone, against the best one's, so that no one scan can rule it out."""
+PASSAGE_LIKELIHOOD = 0.65
+"""How well a zone that is not a class explains a scan, against the zones that it resembles."""
 SCAN_SHARE = 0.25
 """The scan's own part in the confidence. Errors persist, so the belief alone is too sure."""
+LASTING_ERRORS = 0.35
+"""The share of the classifier's held-out errors that no number of scans would average away."""
 
 
 class State(NamedTuple):
-    halves: Floats
-    """The belief, over both halves of each zone's stay."""
-    recent: Floats
-    """The running mean of the calibrated probabilities."""
-    answer: int
+    pace: Pace = Pace()
+    belief: Floats | None = None
+    answer: int = -1
 
 
 @dataclass
 class HiddenMarkov(Tracker):
     """Follows a device from zone to zone, by the graph and the time between scans."""
 
-    stay: float = 60.0
-    """Seconds in a zone, where neither site.yaml nor a walked survey tells."""
-    escape: float = 0.0005
+    stay: float = 15.0
+    """Seconds in a zone, before site.yaml, the survey and the device's own moves tell better."""
+    escape: float = 0.0001
     """The share of moves that ignore the graph."""
-    margin: float = 1.5
+    margin: float = 1.1
     """How many times likelier than the present answer another zone must be to replace it."""
 
     def __post_init__(self) -> None:
@@ -55,98 +56,69 @@ class HiddenMarkov(Tracker):
             )
 
     def prepare(self, graph: ZoneGraph, calibration: Calibration) -> None:
-        adjacency = graph.adjacency()
-        self._calibrate = calibration.curve()
-        self._motion = Motion(adjacency, self._stays(graph, calibration), self.escape)
-        self._passages = PASSAGE_LIKELIHOOD * resemblance(adjacency, calibration).T
-        self._zones = len(graph)
-        self._doubt = DOUBT / calibration.classes
-        self._fresh = State(np.ones(2 * len(graph)), np.zeros(calibration.classes), -1)
-
-        # The closer a scan is behind another, the likelier it is an echo, and the wider the margin.
-        closeness = np.exp(-np.maximum(INTERVALS - min(calibration.period, 1.0), 0) / MEMORY)
-        echo = closeness * np.clip(calibration.persistence, *ECHO_RANGE)
-        self._echo_odds = echo / (1 - echo)
-        self._margins = (self.margin**closeness).tolist()
+        adjacency, stays = graph.adjacency(), usual_stays(graph, calibration, self.stay)
+        self._motion = Motion(adjacency, stays, self.escape)
+        self._passages = PASSAGE_LIKELIHOOD * resemblance(adjacency, calibration)
+        self._stays = stays.tolist()
+        self._usual_stay = float(np.exp(np.log(stays[: calibration.classes]).mean()))
+        self._calibrate, self._sharpness = calibration.curve(), calibration.sharpness
+        persistence = float(np.clip(calibration.persistence, *PERSISTENCE_RANGE))
+        self._observations = OBSERVATIONS * (1 - persistence)
+        accuracy = 0.5 if calibration.accuracy is None else calibration.accuracy
+        self._ceiling = 1 - LASTING_ERRORS * (1 - accuracy)
 
     def follow(self, state: State | None, probabilities: Floats, elapsed: Floats) -> Tracked:
-        if state and len(elapsed) == 1 and not isnan(probabilities.item(0)):
-            return self._follow_one(state, probabilities, elapsed.item(0))
-        return self._run(state, probabilities, elapsed, hindsight=False)
+        return self._filter(state or State(), probabilities, elapsed)[0]
+
+    def resume(self, state: State) -> State:
+        return State(state.pace)
 
     def smooth(self, probabilities: Floats, elapsed: Floats) -> Tracked:
-        return self._run(None, probabilities, elapsed, hindsight=True)
+        _, steps, likelihoods = self._filter(State(), probabilities, elapsed)
+        beliefs = forward_backward(np.ones(len(self._stays)), steps, np.array(likelihoods))
+        answers = beliefs.astype(np.float32).argmax(axis=1)
+        return Tracked(answers, beliefs, None, self._confidence(answers, beliefs, probabilities))
 
-    def _run(
-        self, state: State | None, probabilities: Floats, elapsed: Floats, hindsight: bool
-    ) -> Tracked:
-        halves, recent, answer = state or self._fresh
-        rungs = list(map(rung_of, elapsed.tolist()))
-        if state is None:
-            rungs[0] = 0
-        calibrated = self._calibrate(probabilities)
-        means = running_means(recent, calibrated)
-        echo = np.vecdot(means[:-1], calibrated) * self._echo_odds[rungs]
-        if hindsight:
-            # The last scan before a move is news too, or every move would be dated too early.
-            later = running_means(recent, calibrated[::-1])[-2::-1]
-            odds = np.append(self._echo_odds[rungs[1:]], 0)
-            echo = np.minimum(echo, np.vecdot(later, calibrated) * odds)
-        likelihoods = self._likelihoods(calibrated, echo[:, None])
+    def _filter(
+        self, state: State, probabilities: Floats, elapsed: Floats
+    ) -> tuple[Tracked, list[Step], list[Floats]]:
+        """Scan by scan, since each answer bears on the pace. Also gives what smoothing needs."""
+        pace, belief, answer = state
         # An unknown scan's NaNs become equal likelihoods, which leave the belief to the moves.
-        np.fmax(likelihoods, FAINTEST, out=likelihoods)
-        recursion = forward_backward if hindsight else forward
-        halves = recursion(halves, [self._motion[rung] for rung in rungs], likelihoods)
-        beliefs = halves[:, : self._zones] + halves[:, self._zones :]
-
-        answers, confidences = [], []
-        for scan, (best, rung) in enumerate(zip(likeliest(beliefs), rungs, strict=True)):
-            margin = 1.0 if hindsight else self._margins[rung]
-            answer, confidence = _decide(beliefs, calibrated, scan, best, answer, margin)
+        ratios = np.fmin(probabilities / np.maximum.reduce(probabilities, 1, keepdims=True), 1.0)
+        beliefs = np.empty((len(elapsed), len(self._stays)))
+        answers, steps, likelihoods = [], [], []
+        for scan, seconds, out in zip(ratios, elapsed.tolist(), beliefs, strict=True):
+            paced = seconds * pace.factor
+            stays = max(paced / self._usual_stay, seconds / LONGEST_STAY)
+            weight = min(self._observations * stays, MOST_WEIGHT)
+            if belief is None:
+                belief, paced, weight = np.ones(len(out)), 0.0, max(weight, 1.0)
+            likelihood = scan ** (weight * self._sharpness) + OUTLIERS
+            if len(self._passages):
+                likelihood = np.concatenate((likelihood, self._passages.dot(likelihood)))
+            step = self._motion.over(paced)
+            belief = np.multiply(step.dot(belief), likelihood, out)
+            belief /= np.add.reduce(belief)
+            best = int(belief.argmax())
+            if answer < 0:
+                answer = best
+            else:
+                moved = best != answer and belief.item(best) > self.margin * belief.item(answer)
+                pace = pace.after(seconds, self._stays[answer], (answer, best) if moved else None)
+                answer = best if moved else answer
             answers.append(answer)
-            confidences.append(confidence)
-        state = State(halves[-1].copy(), means[-1].copy(), answer)
-        return Tracked(np.array(answers), beliefs, state, np.array(confidences))
+            steps.append(step)
+            likelihoods.append(likelihood)
+        found = np.array(answers)
+        state = State(pace, beliefs[-1].copy(), answer)
+        confidence = self._confidence(found, beliefs, probabilities)
+        return Tracked(found, beliefs, state, confidence), steps, likelihoods
 
-    def _follow_one(self, state: State, probabilities: Floats, elapsed: float) -> Tracked:
-        """`_run` for a live scan, in half the numpy calls: at this size they are all the cost."""
-        halves, recent, answer = state
-        rung = rung_of(elapsed)
-        calibrated = self._calibrate(probabilities)
-        scan = calibrated[0]
-        halves = self._motion[rung].dot(halves)
-        halves *= self._likelihoods(scan, recent.dot(scan) * self._echo_odds[rung])
-        halves /= np.add.reduce(halves)
-        beliefs = (halves[: self._zones] + halves[self._zones :])[None]
-        best = likeliest(beliefs)[0]
-        answer, confidence = _decide(beliefs, calibrated, 0, best, answer, self._margins[rung])
-        state = State(halves, next_mean(recent, scan), answer)
-        return Tracked(np.array([answer]), beliefs, state, np.array([confidence]))
-
-    def _likelihoods(self, calibrated: Floats, echo: Floats) -> Floats:
-        """A scan is either news or an echo, which is as likely in one class as in another."""
-        classes = calibrated + (echo + self._doubt)
-        passages = classes.dot(self._passages)
-        return np.concatenate((classes, passages, classes, passages), -1)
-
-    def _stays(self, graph: ZoneGraph, calibration: Calibration) -> Floats:
-        """What site.yaml says, or else the survey's stays, with the default as one more visit."""
-        stays = np.full(len(graph), PASSAGE_STAY)
-        stays[: calibration.classes] = self.stay
-        for index, (visits, seconds) in enumerate(calibration.stays):
-            if visits:
-                seen = np.clip(seconds, 1, 300)
-                stays[index] *= (seen / stays[index]) ** (visits / (visits + 1))
-        return np.array([zone.stay or stay for zone, stay in zip(graph, stays, strict=True)])
-
-
-def _decide(
-    beliefs: Floats, calibrated: Floats, scan: int, best: int, answer: int, margin: float
-) -> tuple[int, float]:
-    """The answer that follows `answer`, and the confidence in it."""
-    if answer < 0 or (
-        best != answer and beliefs.item(scan, best) > margin * beliefs.item(scan, answer)
-    ):
-        answer = best
-    own = calibrated.item(scan, answer) if answer < calibrated.shape[1] else 0.0
-    return answer, (1 - SCAN_SHARE) * beliefs.item(scan, answer) + SCAN_SHARE * own
+    def _confidence(self, answers: Ints, beliefs: Floats, probabilities: Floats) -> Floats:
+        blend = (1 - SCAN_SHARE) * beliefs
+        blend[:, : probabilities.shape[1]] += SCAN_SHARE * np.fmax(
+            self._calibrate(probabilities), 0
+        )
+        confidence: Floats = np.minimum(blend[np.arange(len(answers)), answers], self._ceiling)
+        return confidence

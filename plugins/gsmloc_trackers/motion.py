@@ -2,24 +2,20 @@
 
 from __future__ import annotations
 
-import math
 from bisect import bisect_left
 from dataclasses import dataclass, replace
-from functools import partial
 
 import numpy as np
 
 from gsmloc_core import Flags, Floats, Ints
-from gsmloc_trackers.recursion import Step
+from gsmloc_core.basics.markov import Step
 
-INTERVALS = 0.05 * 2 ** (np.arange(128) / 8)
-"""Elapsed time is rounded up to one of these, 50 ms to 50 min, so that steps can be reused."""
+INTERVALS = [0.0, *(0.01 * 2 ** (np.arange(110) / 6)).tolist()]
+"""Elapsed time is rounded up to one of these, 10 ms to 50 min, so that steps can be reused."""
 DENSE_STATES = 160
 """Up to here a whole matrix is quicker than a list of passages."""
-MOST_TICKS = 64
-
-rung_of = partial(bisect_left, INTERVALS[:-1].tolist())
-"""The index into INTERVALS for so many seconds."""
+FURTHER = 0.125
+"""After many stays, the share of moves that have gone further than a neighbour."""
 
 
 @dataclass(frozen=True)
@@ -62,76 +58,45 @@ class Exits:
 
 
 @dataclass(frozen=True)
-class Halves:
-    """Exits between twice the states: each zone's arriving half, then each one's leaving half.
-
-    A device passes through both, so it rarely leaves a zone as soon as it has entered it.
-    """
-
-    exits: Step
-    transposed: bool = False
-
-    def dot(self, leaving: Floats) -> Floats:
-        early, late = leaving.reshape(2, -1)
-        if self.transposed:
-            return np.concatenate((late, self.exits.dot(early)))
-        return np.concatenate((self.exits.dot(late), early))
-
-    def transpose(self) -> Halves:
-        return Halves(self.exits.transpose(), not self.transposed)
-
-
-@dataclass(frozen=True)
-class Walk:
-    """A step made of ticks, in each of which a device stays or takes one exit."""
+class Move:
+    """A step in which a device stays, takes an exit, or turns up anywhere."""
 
     exits: Step
     leave: Floats
-    ticks: int = 1
-    settled: Floats | float = 0.0
-    """The chance of sitting the whole step out."""
+    """For each zone, the chance of taking an exit."""
+    jump: Floats | float = 0.0
     transposed: bool = False
 
     def dot(self, belief: Floats) -> Floats:
+        moved: Floats = (1 - self.leave - self.jump) * belief
         if self.transposed:
-            walked = belief
-            for _ in range(self.ticks):
-                walked = walked + self.leave * (self.exits.dot(walked) - walked)
-            return walked + self.settled * (belief - walked)
-        sitting = self.settled * belief
-        walked = belief - sitting
-        for _ in range(self.ticks):
-            leaving = self.leave * walked
-            walked += self.exits.dot(leaving) - leaving
-        return walked + sitting
+            moved += self.leave * self.exits.dot(belief) + self.jump * belief.mean()
+        else:
+            moved += self.exits.dot(self.leave * belief) + (self.jump * belief).mean()
+        return moved
 
     def fastest(self) -> Step:
         """Itself or, on a small site, the same step as a matrix."""
         if len(self.leave) > DENSE_STATES:
             return self
-        same = np.eye(len(self.leave))
-        exits = np.column_stack([self.exits.dot(start) for start in same])
-        walked = np.linalg.matrix_power(same + (exits - same) * self.leave, self.ticks)
-        matrix: Floats = walked + (same - walked) * self.settled
-        return matrix
+        return np.column_stack([self.dot(start) for start in np.eye(len(self.leave))])
 
-    def transpose(self) -> Walk:
+    def transpose(self) -> Move:
         return replace(self, exits=self.exits.transpose(), transposed=not self.transposed)
 
 
-class Motion(dict[int, Step]):
-    """Moves between the halves of zones within `INTERVALS[rung]`, made when first needed."""
+class Motion:
+    """The step for any span of time, made when first needed."""
 
     def __init__(self, adjacency: Flags, stays: Floats, escape: float) -> None:
-        self._exits = Halves(Exits.of(adjacency, escape))
-        self._stays = np.tile(stays, 2)
+        self._exits, self._stays = Exits.of(adjacency, escape), stays
+        self._steps: dict[int, Step] = {}
 
-    def __missing__(self, rung: int) -> Step:
-        due = INTERVALS[rung] / self._stays
-        ticks = min(math.ceil(8 * due.max()), MOST_TICKS)
-        # At most half leave in a tick, or long ticks would swing the belief between two states.
-        leave = -np.expm1(-4 * due / ticks) / 2
-        # Long stays are commoner than a constant rate of leaving allows: 1 / (1 + t), not e^-t.
-        settled = 1 / (1 + due) - np.exp(-due)
-        self[rung] = Walk(self._exits, leave, ticks, settled).fastest()
-        return self[rung]
+    def over(self, seconds: float) -> Step:
+        index = bisect_left(INTERVALS, seconds, hi=len(INTERVALS) - 1)
+        if index not in self._steps:
+            # Long stays are commoner than a constant rate of leaving allows: 1 / (1 + t), not e^-t.
+            left = 1 - 1 / (1 + INTERVALS[index] / self._stays)
+            jump = FURTHER * left**3
+            self._steps[index] = Move(self._exits, left - jump, jump).fastest()
+        return self._steps[index]

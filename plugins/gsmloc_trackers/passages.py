@@ -3,7 +3,7 @@
 import numpy as np
 
 from gsmloc_core import Calibration, Flags, Floats
-from gsmloc_trackers.recursion import normalised
+from gsmloc_core.basics.markov import normalised
 
 
 def resemblance(adjacency: Flags, calibration: Calibration) -> Floats:

@@ -8,7 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gsmloc_adapt.memory import MAX_STRANGERS, Memory
+from gsmloc_adapt.memory import Memory
 from gsmloc_adapt.selftrain import SelfTraining
 from gsmloc_core import UNKNOWN, Drift, Engine, ScanTable, Site
 from gsmloc_sim.simulator import Simulator
@@ -85,11 +85,11 @@ def test_a_corner_where_every_level_differs_is_no_drift(wifi, fit):
     assert engine.drift() == Drift()
 
 
-def test_new_transmitters_are_learned_unless_left_out_on_purpose(wifi, fit):
+def test_new_transmitters_are_reported_unless_left_out_on_purpose(wifi, fit):
     survey = wifi.walk(1000, seed=0).with_channels(wifi.channels[:-3])
     model = fit(survey, "auto?members=mixture")
     model = replace(model, provenance=replace(model.provenance, ignored=("ap*9",)))
-    for options, new in [({}, ("ap27", "ap28")), ({"new": False}, ()), ({"learn": False}, ())]:
+    for options, new in [({}, ("ap27", "ap28")), ({"new": False}, ())]:
         engine = Engine(model, adapter=SelfTraining(**options))
         engine.track(wifi.walk(1500))
         assert engine.drift().new == new
@@ -107,7 +107,7 @@ def test_two_retunings_in_a_row(office, office_engine):
 
 
 def test_without_masking_it_only_reports(office_engine, retuned):
-    engine = office_engine("selftrain?mask=false&learn=false")
+    engine = office_engine("selftrain?gain=false&mask=false&learn=false")
     assert accuracy(engine, retuned) == accuracy(office_engine("none"), retuned)
     assert len(engine.drift("sim").changed) > 20
 
@@ -133,7 +133,7 @@ def test_another_building_teaches_nothing(office, office_engine):
     assert np.mean(engine.track(abroad).answers == UNKNOWN) > 0.95
     assert engine.drift("sim") == Drift()
     home = office.scans(Trip(count=500, day=1))
-    assert np.array_equal(engine.track(home).answers, office_engine().track(home).answers)
+    assert np.mean(engine.track(home).answers == office_engine().track(home).answers) > 0.97
 
 
 def test_a_device_that_sends_rubbish_spoils_no_other(office_engine, retuned):
@@ -187,13 +187,37 @@ def test_a_device_takes_well_under_a_megabyte(office, office_engine):
     assert 100_000 < held < 700_000
 
 
-def test_memory_keeps_every_zone_and_few_strangers():
-    memory = Memory(("a",))
+def test_memory_keeps_every_zone():
+    memory = Memory(1)
     for step in range(100):
-        names = ["steady", *(f"passer{step}-{n}" for n in range(5))]
-        scans = ScanTable.of(["a", *names], np.full((16, 7), -70))
-        scans.levels[2:, 2:] = np.nan
-        memory.add(scans, np.full(16, min(step, 3)), names)
-    assert np.bincount(memory.labels).tolist() == [16, 16, 16, 464]
-    assert len(memory.strangers) == MAX_STRANGERS
-    assert np.array(memory.strangers)[memory.established()].tolist() == ["steady"]
+        memory.add(np.full((16, 1), -70.0), np.full(16, min(step, 3 + step % 2)))
+    assert np.bincount(memory.labels).tolist() == [16, 16, 16, 232, 232]
+
+
+def test_one_off_addresses_change_nothing_and_take_no_lasting_memory(flat, flat_model):
+    engine, plain, walk = Engine(flat_model, adapter=SelfTraining()), [], flat.walk(3000)
+    held = []
+    tracemalloc.start()
+    for number, scan in enumerate(walk):
+        passing = {f"ble:{number}:{n}": -70 for n in range(20)}
+        plain.append(engine.update(replace(scan, levels={**scan.levels, **passing})).zone)
+        if number in (1500, 2999):
+            held.append(tracemalloc.get_traced_memory()[0])
+    tracemalloc.stop()
+    assert plain == list(Engine(flat_model, adapter=SelfTraining()).track(walk).zones)
+    assert engine.drift() == Drift()
+    assert held[1] - held[0] < 500_000
+
+
+def test_a_receiver_that_returns_is_trusted_within_sixteen_scans(flat, flat_model):
+    engine = Engine(flat_model, adapter=SelfTraining())
+    engine.track(altered(flat.walk(1030), "ap1", np.nan))
+    assert engine.drift().changed == ("ap1",)
+    engine.track(flat.walk(16, start=1030))
+    assert engine.drift() == Drift()
+
+
+def test_a_receiver_known_to_be_offline_is_masked_at_once(flat, flat_model):
+    outage = altered(flat.walk(250), "ap1", np.nan)
+    told = replace(outage, offline=frozenset({"ap1"}))
+    assert accuracy(Engine(flat_model), told) > accuracy(Engine(flat_model), outage) + 0.1

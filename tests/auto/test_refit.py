@@ -42,15 +42,6 @@ def test_two_refits_mask_as_one_does(classifier, floor):
         np.testing.assert_array_equal(twice.is_familiar(odd), once.is_familiar(odd))
 
 
-@pytest.mark.parametrize("classifier", [LDA(), MixtureClassifier()], ids=["lda", "mixture"])
-def test_a_second_refit_keeps_the_channels_that_the_first_learned(classifier):
-    floor = floors.Floor(heard=40)
-    (survey, labels), (walk, truth) = floor.scans(30), floor.scans(30)
-    learned = classifier.fit(survey[:, :2], labels).refit(np.r_[0, 1, [-1] * 38], survey, labels)
-    again = learned.refit(np.arange(39, 1, -1), *nothing(38))
-    assert again.score(walk[:, :1:-1], truth) > 0.9
-
-
 def test_a_chain_of_refits_does_not_grow(floor):
     model, recent = LDA().fit(*floor.scans(15)), floor.scans(5)
     once = model.refit(np.arange(20), *recent)

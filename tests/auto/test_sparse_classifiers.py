@@ -102,17 +102,7 @@ def test_devices_that_mask_the_same_channels_share_a_kernel():
     assert np.shares_memory(first.state_.basis.centres, model.state_.basis.centres)
 
 
-def test_the_mixture_carries_on_with_new_transmitters_when_the_surveyed_ones_are_gone():
-    floor = Floor(heard=25)
-    levels, labels = floor.scans(30)
-    model = MixtureClassifier().fit(levels[:, :10], labels)
-    columns = np.array([0] + [-1] * 30)
-    recent, walk = ((levels[:, [0, *range(10, 40)]], y) for levels, y in map(floor.scans, (20, 50)))
-    assert model.refit(columns, *nothing(31)).score(*walk) < 0.7
-    assert model.refit(columns, *recent).score(*walk) > 0.95
-
-
-def test_guessed_labels_have_no_say_while_the_surveyed_channels_suffice():
+def test_the_mixture_ignores_new_channels_and_guessed_labels():
     floor = Floor(heard=25)
     levels, labels = floor.scans(30)
     model = MixtureClassifier().fit(levels[:, :35], labels)

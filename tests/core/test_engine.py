@@ -16,7 +16,7 @@ from gsmloc_core import (
     ScanTable,
     Watcher,
 )
-from gsmloc_core.engine.clock import FRESH, REWOUND, Clock
+from gsmloc_core.data.clock import FRESH, REWOUND, Clock
 from rooms import CHANNELS, ROOMS, START, trained_site, walk
 
 NOISY = walk([*ROOMS, "hall"], 20, noise=25, seed=5)
@@ -59,15 +59,24 @@ def test_neither_column_order_nor_another_device_changes_an_answer(site):
     np.testing.assert_allclose(found.confidence, alone.confidence)
 
 
-@pytest.mark.parametrize(
-    "levels", [{}, {"wifi:x": -50}, dict.fromkeys(CHANNELS, math.nan), dict.fromkeys(CHANNELS, 5)]
-)
+@pytest.mark.parametrize("levels", [{"wifi:x": -50}, dict.fromkeys(CHANNELS, 5)])
 def test_a_scan_that_shares_nothing_with_the_site_is_unknown(site, levels):
     engine = site.engine()
     engine.track(walk(["study"]))
     estimate = engine.update(Scan(levels, START + 30, "phone"))
     assert (estimate.zone, estimate.raw, estimate.confidence) == (None, None, 0)
     assert engine.update(next(iter(walk(["study"], start=START + 31)))).zone == "study"
+
+
+@pytest.mark.parametrize("levels", [{}, dict.fromkeys(CHANNELS, math.nan)])
+def test_a_brief_silence_holds_the_last_zone(site, levels):
+    engine = site.engine()
+    assert engine.update(Scan(levels, START - 1, "phone")).zone is None
+    engine.track(walk(["study"]))
+    silence = [engine.update(Scan(levels, START + 30 + n, "phone")) for n in range(14)]
+    assert [each.zone for each in silence] == ["study"] * 10 + [None] * 4
+    assert {each.raw for each in silence} == {None}
+    assert silence[0].confidence > silence[9].confidence > silence[10].confidence == 0
 
 
 @pytest.mark.parametrize(("pause", "remembered"), [(1, True), (3600, False), (-3600, False)])
@@ -84,7 +93,9 @@ def test_a_long_gap_or_a_step_back_starts_afresh(site, pause, remembered):
     [
         ([0, 1, 2, 100, 101], [FRESH, 1, 1, FRESH, 1]),
         ([0, 120, 240, 600, 9000], [FRESH, FRESH, 120, 360, FRESH]),
-        ([100, 101, 100.9, 102, 0, 1], [FRESH, 1, 0, 1, REWOUND, 1]),
+        ([100, 101, 100.9, 102, 0, 1], [FRESH, 1, 1, 0.5, REWOUND, 1]),
+        ([0, 0, 0, 86_400, 86_400], [FRESH, 0.5, 0.5, FRESH, 0.5]),
+        ([0, 0, 0, 60, 60, 60, 120], [FRESH, 0.5, 0.5, 20, 20, 20, 20]),
         ([math.nan] * 3, [FRESH, 0.5, 0.5]),
         ([0, math.nan, 2, 3], [FRESH, 0.5, 0.5, 1]),
     ],
@@ -135,6 +146,16 @@ def test_a_watcher_that_is_never_due_again_is_refused_on_every_path(model, monke
         Engine(model, adapter=Swapper()).track(NOISY)
     with pytest.raises(PluginError, match="due must be at least 1"):
         list(map(Engine(model, adapter=Swapper()).update, NOISY))
+
+
+def test_a_device_goes_on_after_its_watcher_has_failed(model, monkeypatch):
+    engine = Engine(model, adapter=Swapper())
+    with monkeypatch.context() as patch:
+        patch.setattr(Swapper, "review", lambda self: 1 / 0)
+        with pytest.raises(ZeroDivisionError):
+            engine.track(NOISY[:10])
+    afresh = Engine(model, adapter=Swapper()).track(NOISY[10:])
+    assert list(engine.track(NOISY[10:]).zones) == list(afresh.zones)
 
 
 def test_smoothing_keeps_input_order_across_blocks_and_devices(site):

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 import numpy as np
 
-from gsmloc_core import Floats
+from gsmloc_core.basics.arrays import Floats
 
 FAINTEST = 1e-12
 """The least likelihood that the recursions accept, where the greatest is about 1."""

@@ -1,0 +1,52 @@
+"""How often zones change: at the site, by its survey, and for one device, by its own answers."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from gsmloc_core import Calibration, Floats, ZoneGraph
+
+PASSAGE_STAY = 5.0
+"""Seconds in a zone that the classifier does not know, which is usually a corridor."""
+SURVEY_SHARE = 0.38
+"""How far the length of the survey's visits says how long people stay."""
+PRIOR_MOVES = 10.0
+"""The site's pace counts as this many of a device's own moves."""
+MEMORY = 1800.0
+"""Seconds over which a device's moves are forgotten."""
+RETURN = 0.05
+"""What a move straight back counts for. Most are the end of a mistake."""
+
+
+class Pace(NamedTuple):
+    """A gamma-Poisson estimate of a device's rate of moves, against the site's."""
+
+    moves: float = 0.0
+    expected: float = 0.0
+    left: int = -1
+    """The zone before the present one."""
+
+    @property
+    def factor(self) -> float:
+        return (PRIOR_MOVES + self.moves) / (PRIOR_MOVES + self.expected)
+
+    def after(self, seconds: float, stay: float, move: tuple[int, int] | None) -> Pace:
+        """`stay` is the usual one in the zone where those seconds were spent."""
+        kept = math.exp(-min(seconds, 10.0) / MEMORY)  # slow scans are few, and all are needed
+        moves, expected = self.moves * kept, self.expected * kept + min(seconds / stay, 1.0)
+        if move is None:
+            return Pace(moves, expected, self.left)
+        return Pace(moves + (RETURN if move[1] == self.left else 1.0), expected, move[0])
+
+
+def usual_stays(graph: ZoneGraph, calibration: Calibration, default: float) -> Floats:
+    """Seconds in each zone: what site.yaml says, or else the default drawn towards the survey."""
+    stays = np.full(len(graph), PASSAGE_STAY)
+    visit = np.clip(calibration.visit or default, 1, 1000)
+    stays[: calibration.classes] = default * (visit / default) ** SURVEY_SHARE
+    for index, (visits, seconds) in enumerate(calibration.stays):
+        stays[index] *= (np.clip(seconds, 1, 1000) / stays[index]) ** (visits / (visits + 1))
+    return np.array([zone.stay or stay for zone, stay in zip(graph, stays, strict=True)])
