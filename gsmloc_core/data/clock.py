@@ -66,5 +66,9 @@ def elapsed_of(times: Floats, devices: Ints) -> Floats:
 
 
 def usual_period(elapsed: Floats) -> float:
+    """The mean seconds between scans, with each gap as the shortest that it could be."""
     steps = elapsed[np.isfinite(elapsed)]
-    return max(round(float(np.median(steps)), 3), 0.001) if steps.size else DEFAULT_PERIOD
+    if not steps.size:
+        return DEFAULT_PERIOD
+    gaps = max(len(elapsed) - len(steps) - 1, 0) * max(GAP_SECONDS, float(np.median(steps)))
+    return max(round(float(steps.sum() + gaps) / len(elapsed[1:]), 3), 0.001)

@@ -91,7 +91,8 @@ class Calibration:
         if not (labels < classes).any():
             return cls(held_out.zones, confusion)
 
-        steps = elapsed_of(times, held_out.devices[order])[1:]
+        elapsed = elapsed_of(times, held_out.devices[order])
+        steps = elapsed[1:]
         unbroken = np.isfinite(steps)
         visits = np.cumsum(np.append(False, ~unbroken | (np.diff(labels) != 0)))
         timed = ~np.isnan(np.diff(times))
@@ -102,7 +103,7 @@ class Calibration:
         return cls(
             held_out.zones,
             confusion,
-            usual_period(steps),
+            usual_period(elapsed),
             *curve,
             _persistence(probabilities, labels, visits),
             _stays(labels, np.cumsum(np.append(0, seconds)), unbroken & timed, zones),

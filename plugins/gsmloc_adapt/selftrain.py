@@ -206,7 +206,8 @@ class _Watcher(Watcher):
             self._memory.overwrite(back, self._expectation.usual)
         self._changed, self._has_news = changed, True
         moved = changed ^ self._refitted_without
-        return self._monitor.matters(moved) or bool((moved & ~self._monitor.changed).any())
+        agreed = moved & self._site.consensus.changed & ~self._monitor.changed
+        return self._monitor.matters(moved) or bool(agreed.any() or moved[self._silenced].any())
 
     def _refit(self) -> Model:
         base, memory = self._site.model, self._memory

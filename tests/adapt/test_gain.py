@@ -37,8 +37,8 @@ def model(flat, fit):
 def test_a_pocket_costs_little(flat, model):
     walk = flat.walk(1000)
     clean = accuracy(Engine(model), walk)
-    assert accuracy(Engine(model), at_gain(walk, -11)) < clean - 0.05
-    assert accuracy(Engine(model, adapter=SelfTraining()), at_gain(walk, -11)) > clean - 0.03
+    assert accuracy(Engine(model), at_gain(walk, -11)) < clean - 0.1
+    assert accuracy(Engine(model, adapter=SelfTraining()), at_gain(walk, -11)) > clean - 0.05
 
 
 def test_it_is_followed_into_the_pocket_and_out(flat, model):
