@@ -23,7 +23,8 @@ from pathlib import Path
 
 import numpy as np
 
-from gsmloc_core import ScanTable, Site, TableWriter, read_table, write_table
+from gsmloc_core import ScanTable, Site, read_table, write_table
+from gsmloc_core.tables.write import TableWriter
 from gsmloc_sim.simulator import Simulator
 from gsmloc_sim.trip import Trip
 from peers import forest, linear_svm, read_recording

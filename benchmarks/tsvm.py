@@ -12,7 +12,7 @@ import numpy as np
 from sklearn.svm import SVC
 
 from gsmloc_classifiers.switching import ANNEALING, transduce
-from gsmloc_core import Floats, above_floor, floor_of
+from gsmloc_core.basics.arrays import Floats, above_floor, floor_of
 from gsmloc_sim.simulator import Simulator
 
 LABELLED, UNLABELLED = 100, 300

@@ -1,6 +1,7 @@
 """The engine of gsmloc.
 
-`__init__.pyi` lists the public names. Each is imported on first use, so that a plugin can register
+`__init__.pyi` lists the public names, and `toolkit.pyi` the helpers for plugin authors.
+Each is imported on first use, so that a plugin can register
 and the launcher can show its help without loading numpy.
 """
 

@@ -13,8 +13,8 @@ import numpy as np
 from gsmloc_core.basics.arrays import Flags, Floats, Ints, Names
 from gsmloc_core.basics.errors import InputError
 from gsmloc_core.basics.names import Spellings, natural_key
-from gsmloc_core.data.scans import ScanTable, respelled, rows_by_name
 from gsmloc_core.data.clock import Clock
+from gsmloc_core.data.scans import ScanTable, respelled, rows_by_name
 from gsmloc_core.engine.engine import Engine
 
 

@@ -12,7 +12,7 @@ import numpy as np
 
 from gsmloc_core.basics.arrays import UNLABELLED, Floats, Ints
 from gsmloc_core.basics.errors import InputError, NewerFormatError, SiteError
-from gsmloc_core.basics.names import Spellings, fold, matcher, natural_key
+from gsmloc_core.basics.names import Spellings, canonical, matcher, natural_key
 from gsmloc_core.data.clock import elapsed_of, usual_period
 from gsmloc_core.data.holdout import hold_out
 from gsmloc_core.data.scans import ScanTable, respelled
@@ -78,7 +78,9 @@ def train(site: Site, recipe: Recipe | None = None, masked: Iterable[str] | None
     site.files.writable()
     inputs = site.inputs()
     recipe = recipe or current_recipe(site)
-    masked = _masked(site) if masked is None else tuple(sorted(map(fold, masked), key=natural_key))
+    masked = (
+        _masked(site) if masked is None else tuple(sorted(map(canonical, masked), key=natural_key))
+    )
     surveys = TrainingSet.of(_surveyed(site), (*site.config.ignore, *masked))
     _check_storable(build_pipeline(recipe, site.registry), surveys)
     model = fit_model(surveys, recipe, site.registry, site.scans(calibrating=True))

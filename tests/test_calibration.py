@@ -1,7 +1,9 @@
 import numpy as np
 import pytest
 
-from gsmloc_core import Calibration, HeldOut, softmax
+from gsmloc_core import Calibration
+from gsmloc_core.basics.arrays import softmax
+from gsmloc_core.plugin.calibration import HeldOut
 
 ZONES = ("a", "b", "c")
 

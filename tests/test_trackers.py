@@ -9,7 +9,10 @@ from hmmlearn.hmm import CategoricalHMM
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gsmloc_core import Calibration, HeldOut, InputError, Zone, ZoneGraph, softmax
+from gsmloc_core import Calibration, InputError, ZoneGraph
+from gsmloc_core.basics.arrays import softmax
+from gsmloc_core.data.zones import Zone
+from gsmloc_core.plugin.calibration import HeldOut
 from gsmloc_trackers import hmm, motion, pace
 from gsmloc_trackers.bayes import BayesFilter
 from gsmloc_trackers.hmm import HiddenMarkov
@@ -111,8 +114,8 @@ def test_hmm_at_a_fixed_pace_agrees_with_hmmlearn(monkeypatch, dense_states):
     monkeypatch.setattr(pace, "PRIOR_MOVES", 1e12)
 
     probabilities = np.random.default_rng(0).dirichlet([0.5] * 3, 100)
-    weights = np.full((100, 1), hmm.OBSERVATIONS * (1 - CALIBRATION.persistence) * 0.3 / 40)
-    weights[0] = 1
+    weights = np.full((100, 1), hmm.OBSERVATIONS * (1 - CALIBRATION.persistence) ** 1.36 * 0.3 / 40)
+    weights[0] = hmm.FIRST_WEIGHT
     rooms = (probabilities / probabilities.max(axis=1, keepdims=True)) ** weights + hmm.OUTLIERS
     likelihoods = np.column_stack([rooms, hmm.PASSAGE_LIKELIHOOD * rooms.mean(axis=1)])
     tracker = ready(HiddenMarkov(stay=40, escape=0.003), CORRIDOR)
@@ -121,8 +124,8 @@ def test_hmm_at_a_fixed_pace_agrees_with_hmmlearn(monkeypatch, dense_states):
 
 def test_a_step_on_a_worked_example():
     step = Motion(ZoneGraph(ROOMS, LINE).adjacency(), np.array([2.56, 1, 1]), 1e-12).over(2.55)
-    # After one usual stay half have left, and an eighth of a quarter of those went anywhere.
-    anywhere = 0.5 / 32
+    # After one usual stay half have left, and a sixteenth of those went anywhere.
+    anywhere = 0.5 / 16
     np.testing.assert_allclose(step[:, 0] - anywhere / 3, [0.5, 0.5 - anywhere, 0], atol=1e-9)
 
 

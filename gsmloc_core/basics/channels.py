@@ -6,7 +6,7 @@ Any other name, such as `wifi:BSSID` or `rf:KHZ`, is a channel too.
 from dataclasses import dataclass
 
 from gsmloc_core.basics.errors import InputError
-from gsmloc_core.basics.names import fold
+from gsmloc_core.basics.names import canonical
 
 CHANNEL_WIDTH_HZ = 200_000
 
@@ -89,7 +89,7 @@ def channel_at(hz: float) -> str | None:
 
 def frequency_of(channel: str) -> int | None:
     """The centre in Hz of a GSM or `rf:KHZ` channel; None for any other name."""
-    prefix, _, number = fold(channel).partition(":")
+    prefix, _, number = canonical(channel).partition(":")
     if not number.isdecimal():
         return None
     if prefix == "rf":

@@ -15,7 +15,7 @@ def tidy(name: str) -> str:
 
 
 @lru_cache(maxsize=8_192)
-def fold(name: str) -> str:
+def canonical(name: str) -> str:
     """A name as it is compared."""
     return tidy(name).casefold()
 
@@ -38,7 +38,7 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     choices = sorted(known, key=natural_key)
-    if close := get_close_matches(fold(name), choices, n=1):
+    if close := get_close_matches(canonical(name), choices, n=1):
         return f"did you mean {close[0]!r}?"
     if not choices:
         return "there are none"
@@ -54,4 +54,4 @@ class Spellings:
             self(name)
 
     def __call__(self, name: str) -> str:
-        return self._first.setdefault(fold(name), tidy(name))
+        return self._first.setdefault(canonical(name), tidy(name))

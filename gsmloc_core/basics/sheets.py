@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from gsmloc_core.basics.errors import InputError, first_line
-from gsmloc_core.basics.names import fold, suggestion
+from gsmloc_core.basics.names import canonical, suggestion
 
 if TYPE_CHECKING:
     import polars as pl
@@ -31,7 +31,9 @@ def _read(path: Path, sheet: str | None, version: tuple[int, ...]) -> str:
         raise InputError(f"{path} is past the limit of 200 MB for a spreadsheet; save it as CSV")
     try:
         book = fastexcel.read_excel(path)
-        names = [name for name in book.sheet_names if not sheet or fold(name) == fold(sheet)]
+        names = [
+            name for name in book.sheet_names if not sheet or canonical(name) == canonical(sheet)
+        ]
         if sheet and not names:
             raise InputError(f"{path}: no sheet {sheet!r}; {suggestion(sheet, book.sheet_names)}")
         sheets = [book.load_sheet(n, header_row=None, skip_rows=0, dtypes="string") for n in names]

@@ -24,7 +24,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gsmloc_core.basics.errors import InputError
-from gsmloc_core.basics.names import fold
+from gsmloc_core.basics.names import canonical
 from gsmloc_core.data.scans import Levels, Scan
 
 WARM_UP = 6.0
@@ -94,12 +94,12 @@ class Gather:
         That may be any clock, however wrong the device's is. The default is the reading's own.
         """
         if isinstance(reading, Status):
-            self._set_status(fold(reading.channel), reading.online)
+            self._set_status(canonical(reading.channel), reading.online)
             return []
         time, name, channel, level, zone = reading
         if not math.isfinite(time):
             raise InputError("a reading without a time cannot be gathered into a scan")
-        channel = fold(channel)
+        channel = canonical(channel)
         if channel in self._offline:
             self._set_status(channel, online=True)
         scans: list[Scan] = []
@@ -136,7 +136,7 @@ class Gather:
 
     def forget(self, device: str) -> None:
         """Drop all that is known of a device, its open window too."""
-        self._devices.pop(fold(device), None)
+        self._devices.pop(canonical(device), None)
 
     def replay(self, readings: Iterable[Reading | Status]) -> Iterator[Scan]:
         """All the scans of a recording. Each device's readings must be about in time order."""
@@ -155,7 +155,7 @@ class Gather:
             self._offline |= {channel}
 
     def _device(self, name: str, now: float, time: float, scans: list[Scan]) -> _Device:
-        key = fold(name)
+        key = canonical(name)
         if device := self._devices.get(key):
             self._devices.move_to_end(key)
         else:
@@ -185,7 +185,7 @@ def heard_levels(scan: Scan) -> dict[str, float]:
         heard = ~np.isnan(levels.array)
         names = compress(levels.channels, heard.tolist())
         return dict(zip(names, levels.array[heard].tolist(), strict=True))
-    return {fold(name): level for name, level in levels.items() if math.isfinite(level)}
+    return {canonical(name): level for name, level in levels.items() if math.isfinite(level)}
 
 
 class _Channel:

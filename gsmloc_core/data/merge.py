@@ -6,7 +6,7 @@ from collections import OrderedDict, deque
 from collections.abc import Callable
 from statistics import median_high
 
-from gsmloc_core.basics.names import fold
+from gsmloc_core.basics.names import canonical
 from gsmloc_core.data.gather import MAX_DEVICES, MAX_KEPT, MAX_OFFLINE, heard_levels
 from gsmloc_core.data.scans import Scan
 
@@ -48,7 +48,7 @@ class Merge:
     def _take(
         self, source: object, scan: Scan, change: Callable[[_Device, object, Scan], object]
     ) -> None:
-        key = fold(scan.device)
+        key = canonical(scan.device)
         device = self._devices.pop(key, None) or _Device()
         self._kept -= device.size
         change(device, source, scan)

@@ -12,7 +12,7 @@ import numpy as np
 
 from gsmloc_core.basics.arrays import Flags, Floats, Ints, Names
 from gsmloc_core.basics.errors import InputError
-from gsmloc_core.basics.names import Spellings, fold
+from gsmloc_core.basics.names import Spellings, canonical
 
 MAX_CHANNELS = 50_000
 MAX_CELLS = 1_000_000_000
@@ -29,7 +29,7 @@ class Levels(Mapping[str, float]):
         self.array = array
 
     def __getitem__(self, channel: str) -> float:
-        level = float(self.array[_positions(self.channels)[fold(channel)]])
+        level = float(self.array[_positions(self.channels)[canonical(channel)]])
         if math.isnan(level):
             raise KeyError(channel)
         return level
@@ -232,7 +232,7 @@ def _without_infinities(levels: Floats) -> Floats:
 @lru_cache(maxsize=64)
 def _folded(channels: tuple[str, ...]) -> tuple[str, ...]:
     check_size(0, len(channels))
-    folded = tuple(map(fold, channels))
+    folded = tuple(map(canonical, channels))
     if len(set(folded)) < len(folded):
         twice = next(a for a, b in pairwise(sorted(folded)) if a == b)
         raise InputError(f"channel {twice!r} is named twice; keep one")

@@ -9,7 +9,7 @@ import numpy as np
 
 from gsmloc_core.basics.arrays import Flags
 from gsmloc_core.basics.errors import InputError
-from gsmloc_core.basics.names import fold, suggestion, tidy
+from gsmloc_core.basics.names import canonical, suggestion, tidy
 
 MAX_ZONES = 5_000
 
@@ -33,7 +33,7 @@ class ZoneGraph:
         known: dict[str, Zone] = {}
         for zone in (*zones, *(name for edge in edges for name in edge)):
             described = Zone(tidy(zone)) if isinstance(zone, str) else zone
-            known.setdefault(fold(described.name), described)
+            known.setdefault(canonical(described.name), described)
         if len(known) > MAX_ZONES:
             raise InputError(f"{len(known):,} zones is past the limit of {MAX_ZONES:,} a site")
         self.zones = tuple(known.values())
@@ -48,20 +48,20 @@ class ZoneGraph:
         return iter(self.zones)
 
     def __contains__(self, name: str) -> bool:
-        return fold(name) in self._index
+        return canonical(name) in self._index
 
     def __getitem__(self, name: str) -> Zone:
         return self.zones[self.index(name)]
 
     def index(self, name: str) -> int:
         try:
-            return self._index[fold(name)]
+            return self._index[canonical(name)]
         except KeyError:
             raise InputError(f"no zone {name!r}; {suggestion(name, self.names)}") from None
 
     def starting_with(self, names: Iterable[str]) -> ZoneGraph:
         """The same graph with these zones first, added where they are new."""
-        first = (self[name] if fold(name) in self._index else name for name in names)
+        first = (self[name] if canonical(name) in self._index else name for name in names)
         return ZoneGraph((*first, *self.zones), self.edges)
 
     def adjacency(self) -> Flags:

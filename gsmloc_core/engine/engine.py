@@ -13,7 +13,7 @@ import numpy as np
 
 from gsmloc_core.basics.arrays import Ints
 from gsmloc_core.basics.errors import InputError
-from gsmloc_core.basics.names import fold
+from gsmloc_core.basics.names import canonical
 from gsmloc_core.data.clock import FRESH
 from gsmloc_core.data.estimates import UNKNOWN, Estimate, Estimates
 from gsmloc_core.data.scans import Scan, ScanTable
@@ -73,8 +73,8 @@ class Engine:
         seen = 0
         for block in [scans] if isinstance(scans, ScanTable) else scans:
             for device, (rows, taken) in self._advance(block).items():
-                steps.setdefault(fold(device), []).extend(taken)
-                places.setdefault(fold(device), []).append(rows + seen)
+                steps.setdefault(canonical(device), []).extend(taken)
+                places.setdefault(canonical(device), []).append(rows + seen)
             seen += len(block)
         smoothed = [run for past in steps.values() for run in self._smoothed(self.tracker, past)]
         return self._in_input_order(smoothed, [rows for each in places.values() for rows in each])
@@ -91,7 +91,7 @@ class Engine:
 
     def forget(self, device: str = "") -> None:
         """Drop all that is known of a device."""
-        self._devices.pop(fold(device), None)
+        self._devices.pop(canonical(device), None)
         if self.adapter:
             self.adapter.forget(device)
 
@@ -131,7 +131,7 @@ class Engine:
             deque(turns, maxlen=0)
         except BaseException:
             for name in devices:  # Half a step is no state to go on from.
-                self._devices.pop(fold(name), None)
+                self._devices.pop(canonical(name), None)
             raise
 
     def _smoothed(self, tracker: Tracker, steps: list[Step]) -> Iterator[Estimates]:
@@ -155,7 +155,7 @@ class Engine:
         return joined if len(rows) == 1 else joined.take(np.argsort(np.concatenate(rows)))
 
     def _device(self, name: str) -> Device:
-        key = fold(name)
+        key = canonical(name)
         if key not in self._devices:
             if len(self._devices) >= self.max_devices:
                 self._devices.popitem(last=False)
@@ -165,5 +165,5 @@ class Engine:
         return self._devices[key]
 
     def _watcher(self, name: str) -> Watcher | None:
-        device = self._devices.get(fold(name))
+        device = self._devices.get(canonical(name))
         return device.watcher if device else None

@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 import gsmloc_core as core
+from gsmloc_core import toolkit
 from gsmloc_core.plugin.sinks import Sink, SinkKind, open_sink
 
 SiteArgument = Annotated[
@@ -101,13 +102,15 @@ def labelled(scans: core.ScanTable, zone: str | None, origin: str) -> core.ScanT
     """Scans under the zone that the user named, unless they carry another."""
     if zone is None:
         return scans
-    if not core.tidy(zone):
+    if not toolkit.tidy(zone):
         raise core.InputError("--zone is empty; name a zone, or leave the option out")
     if others := [
-        name for name in set(scans.zones) if core.fold(name) not in ("", core.fold(zone))
+        name
+        for name in set(scans.zones)
+        if toolkit.canonical(name) not in ("", toolkit.canonical(zone))
     ]:
         raise core.InputError(
             f"{origin} has scans labelled {min(others)!r}, not {zone!r}; "
             "leave out --zone to keep its own labels"
         )
-    return scans.with_zones(core.tidy(zone))
+    return scans.with_zones(toolkit.tidy(zone))

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import gsmloc_core as core
+from gsmloc_core import toolkit
 from gsmloc_core.basics.redaction import redacted
 from gsmloc_core.launcher import (
     AdapterOption,
@@ -52,7 +53,7 @@ def evaluate(
         check_replaceable(report)
     with working("Evaluating") as progress:
         if source is None:
-            trace, unit = core.cross_validate(opened, None, tracker, adapter, progress)
+            trace, unit = toolkit.cross_validate(opened, None, tracker, adapter, progress)
             tested_on = f"held-out {unit} of the surveys"
         else:
             engine, tested_on = opened.engine(tracker, adapter), redacted(source)
@@ -61,10 +62,10 @@ def evaluate(
                 blocks = _counted(
                     _unseen(opened, checked(engine.model, scanner.blocks())), progress
                 )
-                trace = core.Trace.of(engine, blocks)
+                trace = toolkit.Trace.of(engine, blocks)
             if strange := sorted(set(trace.truth) - {"", *engine.graph.names}):
                 say(f"warning: the site has no zone {', '.join(strange[:8])}; those count as wrong")
-    evaluation = core.Evaluation.of(trace)
+    evaluation = toolkit.Evaluation.of(trace)
     if as_json:
         print_json({"site": opened.name, "tested_on": tested_on, **vars(evaluation)})
     else:
@@ -72,7 +73,7 @@ def evaluate(
         print(f"{opened.name}, on {tested_on}: {scans}, {percent(evaluation.unknown)} unknown\n")
         _print_figures(evaluation)
     if report:
-        core.write_report(report, opened, trace, evaluation)
+        toolkit.write_report(report, opened, trace, evaluation)
         say(f"Wrote {report}")
 
 
@@ -96,7 +97,7 @@ def _counted(
         progress(done := done + len(scans), None)
 
 
-def _print_figures(evaluation: core.Evaluation) -> None:
+def _print_figures(evaluation: toolkit.Evaluation) -> None:
     both = (evaluation.raw, evaluation.tracked)
     rates = (each.false_switches_per_hour for each in both)
     print_table(
@@ -124,7 +125,9 @@ def _print_figures(evaluation: core.Evaluation) -> None:
 
 
 def _print_confusion(confusion: dict[str, dict[str, int]]) -> None:
-    given = sorted({answer for row in confusion.values() for answer in row}, key=core.natural_key)
+    given = sorted(
+        {answer for row in confusion.values() for answer in row}, key=toolkit.natural_key
+    )
     answers = list(dict.fromkeys([*confusion, *given]))
     if len(answers) <= WIDEST_MATRIX:
         print_table(

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import gsmloc_core as core
+from gsmloc_core import toolkit
 from gsmloc_core.launcher import SiteArgument, counted, open_site, registry, say
 from gsmloc_core.launcher.arguments import CalibrateOption, labelled
 
@@ -82,7 +83,7 @@ def import_files(
     for file in files:
         with core.open_scanner(file, registry(), **options) as scanner:
             blocks = scanner.blocks()
-            if isinstance(scanner, core.Layout):
+            if isinstance(scanner, toolkit.Layout):
                 blocks = TableSource(getattr(scanner, "target", file), scanner).within_limit(blocks)
             scans = SparseScans.concat(labelled(block, zone, file) for block in blocks)
         if not len(scans):
@@ -97,7 +98,7 @@ def import_files(
         say(f"Next: gsmloc train {quote(site)}")
 
 
-def _unit_of(scans: SparseScans) -> core.Unit | None:
+def _unit_of(scans: SparseScans) -> toolkit.Unit | None:
     """For a table that states no unit: only a sweep names channels by frequency."""
     return "dB" if any(name.startswith("rf:") for name in scans.channels) else None
 
@@ -106,8 +107,8 @@ def understood(scans: SparseScans) -> str:
     """What was read, in enough detail to notice a misreading."""
     import numpy as np
 
-    zones = sorted(set(scans.zones) - {""}, key=core.natural_key)
-    devices = sorted(set(scans.devices) - {""}, key=core.natural_key)
+    zones = sorted(set(scans.zones) - {""}, key=toolkit.natural_key)
+    devices = sorted(set(scans.devices) - {""}, key=toolkit.natural_key)
     unlabelled = int(np.count_nonzero(scans.zones == ""))
     counts = [
         counted(len(scans), "scan") + (f" ({unlabelled:,} unlabelled)" if unlabelled else ""),
@@ -125,7 +126,9 @@ def understood(scans: SparseScans) -> str:
             f"{len(scans.levels) / len(scans):.1f} channels heard a scan"
         )
     if (times := scans.times[~np.isnan(scans.times)]).size:
-        lines.append(f"  times: {core.format_time(times.min())} to {core.format_time(times.max())}")
+        lines.append(
+            f"  times: {toolkit.format_time(times.min())} to {toolkit.format_time(times.max())}"
+        )
     else:
         lines.append("  times: none, so the scans count as evenly spaced")
     return "\n".join(lines)

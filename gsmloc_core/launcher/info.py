@@ -3,6 +3,7 @@ from __future__ import annotations
 from typing import Any
 
 import gsmloc_core as core
+from gsmloc_core import toolkit
 from gsmloc_core.launcher import JsonOption, SiteArgument, open_site, print_json, print_table
 from gsmloc_core.launcher.train import described
 
@@ -43,7 +44,7 @@ def inventory(site: core.Site) -> tuple[list[dict[str, Any]], list[dict[str, Any
     for survey in site.surveys:
         scans = site.surveys.read(survey).with_columns([]).dense()
         labels.append(scans)
-        zones = sorted(set(scans.zones) - {""}, key=core.natural_key)
+        zones = sorted(set(scans.zones) - {""}, key=toolkit.natural_key)
         surveys.append(
             {
                 "survey": survey.id,
@@ -55,7 +56,7 @@ def inventory(site: core.Site) -> tuple[list[dict[str, Any]], list[dict[str, Any
             }
         )
     covered = coverage_by_zone(core.ScanTable.concat(labels), site.graph)
-    graph = site.graph.starting_with(sorted({*covered, *site.graph.names}, key=core.natural_key))
+    graph = site.graph.starting_with(sorted({*covered, *site.graph.names}, key=toolkit.natural_key))
     links: dict[str, list[str]] = {name: [] for name in graph.names}
     for a, b in graph.edges:
         links[a].append(b)

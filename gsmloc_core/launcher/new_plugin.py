@@ -10,7 +10,7 @@ from typing import Annotated, Literal
 import typer
 
 from gsmloc_core.basics.errors import InputError
-from gsmloc_core.basics.names import fold
+from gsmloc_core.basics.names import canonical
 from gsmloc_core.launcher.arguments import registry
 from gsmloc_core.plugin.recipe import NONE
 
@@ -33,7 +33,7 @@ def new_plugin(
     kind: Annotated[Kind, typer.Option(case_sensitive=False, help="What it adds.")] = "scanner",
 ) -> None:
     """Write gsmloc-NAME/, a plugin that installs and works as it is, with tests."""
-    name = fold(name).replace("_", "-").removeprefix("gsmloc-")
+    name = canonical(name).replace("_", "-").removeprefix("gsmloc-")
     folder = Path(f"gsmloc-{name}")
     _check_name(name, kind)
     files = _files(name, kind)

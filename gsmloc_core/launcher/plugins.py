@@ -3,6 +3,7 @@
 import logging
 
 import gsmloc_core as core
+from gsmloc_core import toolkit
 from gsmloc_core.launcher import JsonOption, print_json, print_table, registry, say
 
 TIPS = {
@@ -30,7 +31,7 @@ def plugins(as_json: JsonOption = False) -> None:
             summary = f"BROKEN: {error}"
         version = distribution.version if distribution else ""
         rows.append([entry.kind, entry.name, entry.plugin, version, summary])
-    rows += [["site", name, "", "", ""] for name in core.installed_sites()]
+    rows += [["site", name, "", "", ""] for name in toolkit.installed_sites()]
     rows += [["plugin", name, name, "", f"BROKEN: {why}"] for name, why in found.failures.items()]
     headings = ["kind", "name", "plugin", "version", "summary"]
     if as_json:
@@ -46,7 +47,7 @@ def devices(as_json: JsonOption = False) -> None:
         try:
             attached += scanner.devices()
         except Exception as error:  # One driver's failure should not hide the others' devices.
-            log.warning("scanner %r cannot list devices: %s", entry.name, core.first_line(error))
+            log.warning("scanner %r cannot list devices: %s", entry.name, toolkit.first_line(error))
     installed = registry().names("scanner")
     if as_json:
         print_json(attached)

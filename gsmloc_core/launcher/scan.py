@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import gsmloc_core as core
+from gsmloc_core import toolkit
 from gsmloc_core.launcher import (
     CountOption,
     SourcesArgument,
@@ -60,7 +61,7 @@ def scan(
             for scans in view.watching(first_scans(scanner, count)):
                 if device:
                     scans = replace(scans, devices=scans.devices.copy())
-                    scans.devices[:] = core.tidy(device)
+                    scans.devices[:] = toolkit.tidy(device)
                 for sink in sinks:
                     sink.write(scans)
     kept = f" in {output}" if output else "" if sinks else "; give --output FILE to keep them"

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import gsmloc_core as core
+from gsmloc_core import toolkit
 from gsmloc_core.basics.errors import InputError
 from gsmloc_core.basics.redaction import redacted
 from gsmloc_core.launcher import (
@@ -111,7 +112,9 @@ def _of_one_device(blocks: Iterable[core.ScanTable], zone: str) -> Iterator[core
     """Room receivers hear devices in other rooms too, and those must not get the label."""
     names: dict[str, str] = {}
     for scans in blocks:
-        names |= {core.fold(name): name for name in scans.devices[scans.zones == ""] if name}
+        names |= {
+            toolkit.canonical(name): name for name in scans.devices[scans.zones == ""] if name
+        }
         if len(names) > 1:
             first, second, *_ = names.values()
             raise _SeveralDevicesError(
@@ -125,16 +128,16 @@ def _of_devices(blocks: Iterable[core.ScanTable], names: list[str]) -> Iterator[
     """The scans of these devices. A scan that names none is from the receiver at hand."""
     import numpy as np
 
-    wanted, remarked = {"", *map(core.fold, names)}, False
+    wanted, remarked = {"", *map(toolkit.canonical, names)}, False
     for scans in blocks:
-        kept = np.array([core.fold(name) in wanted for name in scans.devices], dtype=bool)
+        kept = np.array([toolkit.canonical(name) in wanted for name in scans.devices], dtype=bool)
         if not (remarked or kept.all()):
             remarked = True
             say(f"Leaving out other devices, such as {scans.devices[~kept][0]}.")
         yield scans[kept]
 
 
-def _survey_of(site: core.Site, journal: core.Journal) -> core.Survey | None:
+def _survey_of(site: core.Site, journal: toolkit.Journal) -> toolkit.Survey | None:
     return next((each for each in site.surveys if each.file == journal.path.name), None)
 
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import gsmloc_core as core
+from gsmloc_core import toolkit
 from gsmloc_core.launcher import (
     AdapterOption,
     CountOption,
@@ -103,14 +104,14 @@ class _View:
 
     def take(self, estimates: core.Estimates, *, print_changes: bool) -> None:
         self.scans += len(estimates)
-        self.unknown += int((estimates.answers == core.UNKNOWN).sum())
+        self.unknown += int((estimates.answers == toolkit.UNKNOWN).sum())
         if not (print_changes or sys.stderr.isatty()):
             return
         changes = []
         for estimate in estimates:
             before = self._latest.get(estimate.device)
             if before is None or before.zone != estimate.zone:
-                when, zone = core.format_time(estimate.time), estimate.zone or "unknown"
+                when, zone = toolkit.format_time(estimate.time), estimate.zone or "unknown"
                 changes.append("  ".join(filter(None, (when, estimate.device, zone))))
             self._latest[estimate.device] = estimate
         if print_changes and changes:

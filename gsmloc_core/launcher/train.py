@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 import gsmloc_core as core
+from gsmloc_core import toolkit
 from gsmloc_core.launcher import (
     AdapterOption,
     SiteArgument,
@@ -44,7 +45,9 @@ def train(
     if classifier:
         recipe = core.Recipe(core.Stage.parse(classifier))
     else:
-        recipe = opened.registry.load("preset", preset) if preset else core.current_recipe(opened)
+        recipe = (
+            opened.registry.load("preset", preset) if preset else toolkit.current_recipe(opened)
+        )
     dropped = _unnamed(opened, tracker=tracker, adapter=adapter) if classifier or transform else {}
     if transform:
         recipe = core.Recipe(recipe.classifier, tuple(map(core.Stage.parse, transform)))
@@ -73,7 +76,7 @@ def train(
 def _unnamed(site: core.Site, **named: str | None) -> dict[str, core.Stage]:
     """The stages of these kinds that the site has had, and that the command does not name."""
     try:
-        stages = core.current_recipe(site).stages()
+        stages = toolkit.current_recipe(site).stages()
     except core.InputError:
         return {}  # site.yaml names a preset that is not installed
     return {kind: stage for kind, stage in stages if kind in named and not named[kind]}

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 from gsmloc_core.basics.arrays import Floats, Ints
 from gsmloc_core.basics.errors import InputError
@@ -14,8 +14,7 @@ from gsmloc_core.data.scans import Scan, ScanTable
 from gsmloc_core.data.zones import ZoneGraph
 from gsmloc_core.plugin.calibration import Calibration
 from gsmloc_core.plugin.registry import Registry
-
-Unit = Literal["dBm", "dB"]
+from gsmloc_core.tables.layout import Unit as Unit
 
 
 @dataclass(frozen=True)

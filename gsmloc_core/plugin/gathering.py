@@ -14,9 +14,9 @@ from typing import TypeVar
 
 from gsmloc_core.basics.arrivals import TICK, arrivals
 from gsmloc_core.basics.errors import InputError
-from gsmloc_core.basics.names import fold
+from gsmloc_core.basics.names import canonical
+from gsmloc_core.data.blocks import in_blocks
 from gsmloc_core.data.gather import Gather, Reading, Status
-from gsmloc_core.data.long_form import in_blocks
 from gsmloc_core.data.merge import Merge
 from gsmloc_core.data.scans import Scan, ScanTable
 from gsmloc_core.plugin.contracts import Scanner
@@ -119,7 +119,7 @@ class Combined(_Wrapper):
         borrowed = bool(name) and not all(scan.device for _, scan in firsts)
 
         def named(scan: Scan) -> Scan:
-            if borrowed and fold(scan.device) not in ("", fold(name)):
+            if borrowed and canonical(scan.device) not in ("", canonical(name)):
                 raise InputError(
                     f"one source names no device, and another names {name!r} and "
                     f"{scan.device!r}; read one device at a time"

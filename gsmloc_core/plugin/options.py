@@ -9,7 +9,7 @@ from typing import Any
 import msgspec
 
 from gsmloc_core.basics.errors import InputError
-from gsmloc_core.basics.names import fold, suggestion
+from gsmloc_core.basics.names import canonical, suggestion
 
 _SWITCHES = {"yes": True, "on": True, "true": True, "no": False, "off": False, "false": False}
 
@@ -48,7 +48,7 @@ def known_options(types: Mapping[str, Any], given: Mapping[str, Any]) -> dict[st
 def _converted(value: Any, kind: Any, where: str) -> Any:
     readings = [value]
     if isinstance(value, str):
-        word = fold(value)
+        word = canonical(value)
         readings += [word, _SWITCHES.get(word, word), [part.strip() for part in value.split(",")]]
         if word == "none" and type(None) in typing.get_args(kind):
             return None
@@ -96,4 +96,4 @@ def _type_of(default: Any) -> Any:
 
 
 def _plain(name: str) -> str:
-    return fold(name).replace("_", "-")
+    return canonical(name).replace("_", "-")

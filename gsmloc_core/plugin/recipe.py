@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from gsmloc_core.basics.errors import InputError
-from gsmloc_core.basics.names import fold
+from gsmloc_core.basics.names import canonical
 
 NONE = "none"
 
@@ -26,10 +26,10 @@ class Stage:
             return spelled
         if isinstance(spelled, str):
             name, options = split_options(spelled)
-            return cls(fold(name), dict(options))
+            return cls(canonical(name), dict(options))
         if not isinstance(spelled.get("name"), str):
             raise InputError("a stage with options needs a name, as in {name: NAME, option: 1}")
-        return cls(fold(spelled["name"]), {k: v for k, v in spelled.items() if k != "name"})
+        return cls(canonical(spelled["name"]), {k: v for k, v in spelled.items() if k != "name"})
 
     @classmethod
     def parse_optional(cls, spelled: str | Mapping[str, Any] | Stage | None) -> Stage | None:

@@ -12,7 +12,7 @@ from importlib.metadata import entry_points
 from typing import Any
 
 from gsmloc_core.basics.errors import InputError, PluginError, first_line
-from gsmloc_core.basics.names import fold, suggestion
+from gsmloc_core.basics.names import canonical, suggestion
 from gsmloc_core.plugin.dispatch import Dispatcher
 
 ENTRY_POINT_GROUP = "gsmloc"
@@ -87,7 +87,7 @@ class Registry:
         kind, found = _kind_of(hook), []
 
         def register(plugin: str, name: str, target: object, summary: str = "") -> None:
-            found.append(Entry(kind, fold(name), target, summary, plugin))
+            found.append(Entry(kind, canonical(name), target, summary, plugin))
 
         self._dispatcher.call(
             getattr(self.manager.hook, hook),
@@ -126,7 +126,7 @@ class Registry:
         return sorted({entry.name for entry in self.entries(kind)})
 
     def entry(self, kind: str, name: str) -> Entry:
-        entries = [entry for entry in self.entries(kind) if entry.name == fold(name)]
+        entries = [entry for entry in self.entries(kind) if entry.name == canonical(name)]
         if not entries:
             broken = "".join(f" (plugin {plugin} failed to load)" for plugin in self.failures)
             hint = suggestion(name, self.names(kind))

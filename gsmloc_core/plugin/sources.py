@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import msgspec
 
 from gsmloc_core.basics.errors import InputError, PluginError, first_line
-from gsmloc_core.basics.names import fold
+from gsmloc_core.basics.names import canonical
 from gsmloc_core.basics.redaction import redacted
 from gsmloc_core.plugin.contracts import Scanner
 from gsmloc_core.plugin.gathering import Combined, ReadingScanner, Windowed
@@ -81,7 +81,7 @@ def _window(
     options: dict[str, Any], scanner: type, owner: str
 ) -> tuple[float | None, dict[str, Any]]:
     """The window and the other options. A scanner that has an option of that name keeps it."""
-    given = {key: value for key, value in options.items() if fold(key) == "window"}
+    given = {key: value for key, value in options.items() if canonical(key) == "window"}
     if not given or "window" in option_types(scanner, positional=1):
         return None, options
     seconds = Annotated[float, msgspec.Meta(ge=0.001, le=1e9)] | None
@@ -94,7 +94,7 @@ def _scanner_for(target: str, registry: Registry) -> str:
     if target != "-" and not path.exists():
         hint = (
             f"; for the scanner, type {target}:"
-            if fold(target) in registry.names("scanner")
+            if canonical(target) in registry.names("scanner")
             else ""
         )
         raise InputError(f"{target}: no such file{hint or '; check the path'}")

@@ -34,7 +34,7 @@ from gsmloc_core.basics.errors import (
     SiteError,
     first_line,
 )
-from gsmloc_core.basics.names import fold
+from gsmloc_core.basics.names import canonical
 from gsmloc_core.plugin.registry import Registry
 from gsmloc_core.site.folder import Files
 
@@ -76,7 +76,7 @@ class Manifest:
 
 def package_of(site: str) -> str:
     """The name under which a site is installed. Different sites get different ones."""
-    name = fold(site)
+    name = canonical(site)
     letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     words = re.findall("[a-z0-9]+", letters[:40])
     if "-".join(words) != name:
@@ -232,7 +232,7 @@ def _check_plugins(manifest: Manifest, registry: Registry, label: str) -> None:
     for needed in manifest.requires:
         wanted = f"{needed.distribution} {needed.version}".strip() or "its plugin"
         problem = f"{label} needs the {needed.kind} {needed.name!r}"
-        if fold(needed.name) not in registry.names(needed.kind):
+        if canonical(needed.name) not in registry.names(needed.kind):
             raise PluginError(f"{problem}, which is not installed; install {wanted}")
         have = provider(registry, needed.kind, needed.name)
         if have.distribution == needed.distribution and _release(have) < _release(needed):

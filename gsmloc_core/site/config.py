@@ -10,7 +10,7 @@ from typing import Any, NoReturn, TypeVar
 import yaml
 
 from gsmloc_core.basics.errors import InputError, NewerFormatError
-from gsmloc_core.basics.names import fold, suggestion, tidy
+from gsmloc_core.basics.names import canonical, suggestion, tidy
 from gsmloc_core.data.zones import Zone, ZoneGraph
 from gsmloc_core.plugin.recipe import Recipe, Stage
 
@@ -49,17 +49,17 @@ def parse_config(content: bytes, where: str) -> Config:
     zones: dict[str, Zone] = {}
     for part in root.parts("zones"):
         for name, details in _zone_entries(part):
-            if details and zones.get(fold(name), Zone(name)) != Zone(name):
+            if details and zones.get(canonical(name), Zone(name)) != Zone(name):
                 part.fail(f"{name!r} is given twice; keep one")
-            if details or fold(name) not in zones:
-                zones[fold(name)] = _zone(name, details)
+            if details or canonical(name) not in zones:
+                zones[canonical(name)] = _zone(name, details)
     edges = [_edge(item) for part in root.parts("edges") for item in part.items()]
     return Config(
         fields["name"].text(),
         fields["description"].text() if "description" in fields else "",
         ZoneGraph(zones.values(), edges),
         _preset(fields["preset"]) if "preset" in fields else DEFAULT_PRESET,
-        tuple(fold(item.text()) for item in _one_or_many(fields.get("ignore"))),
+        tuple(canonical(item.text()) for item in _one_or_many(fields.get("ignore"))),
     )
 
 
@@ -84,7 +84,7 @@ def _edge(value: _Value) -> tuple[str, str]:
         named = "one zone only" if len(ends) == 1 else f"{len(ends)} zones"
         value.fail(f"this edge names {named}; write two, as in [room1, corridor]")
     a, b = ends[0].text(), ends[1].text()
-    if fold(a) == fold(b):
+    if canonical(a) == canonical(b):
         value.fail(f"this edge names one zone only, {a!r} twice; write two different zones")
     return a, b
 
@@ -115,7 +115,7 @@ def _corner(value: _Value) -> tuple[float, float]:
 
 def _preset(value: _Value) -> str | Recipe:
     if isinstance(value.node, yaml.ScalarNode):
-        return fold(value.text())
+        return canonical(value.text())
     fields = value.fields(_PIPELINE_FIELDS)
     if "classifier" not in fields:
         value.fail("a spelled-out pipeline needs a classifier")
@@ -192,14 +192,16 @@ class _Value:
     def entries(self) -> dict[str, _Value]:
         entries: dict[str, _Value] = {}
         for label, value in self._pairs():
-            if (key := fold(value.key)) in entries and (self.path or key not in _LISTS):
+            if (key := canonical(value.key)) in entries and (self.path or key not in _LISTS):
                 label.fail(f"{value.key!r} is given twice; keep one")
             entries[key] = value
         return entries
 
     def parts(self, key: str) -> list[_Value]:
         """Each value that is given for a key."""
-        return [each for _, each in self._pairs() if fold(each.key) == key and not each.is_empty]
+        return [
+            each for _, each in self._pairs() if canonical(each.key) == key and not each.is_empty
+        ]
 
     def _pairs(self) -> Iterator[tuple[_Value, _Value]]:
         if self.is_empty:

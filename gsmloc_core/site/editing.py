@@ -13,7 +13,7 @@ import webencodings
 import yaml
 
 from gsmloc_core.basics.errors import InputError, SiteError
-from gsmloc_core.basics.names import fold, tidy
+from gsmloc_core.basics.names import canonical, tidy
 from gsmloc_core.data.zones import ZoneGraph
 from gsmloc_core.model.file import write_model
 from gsmloc_core.site.config import parse_config
@@ -49,7 +49,7 @@ class Editor:
 
     def rename(self, zone: str, new: str) -> None:
         zone, new = self._zones[zone].name, _named(new)
-        if new in self._zones and fold(new) != fold(zone):
+        if new in self._zones and canonical(new) != canonical(zone):
             raise InputError(f"there is a zone {new!r} already; join the two with `zones merge`")
         model = self.site.model() if self.site.provenance() else None
         was_current = self.site.staleness() is None
@@ -58,8 +58,10 @@ class Editor:
         surveys = self._relabel(zone, new)
         if model:
             # Only a name changed, so the model need not be trained again.
-            zones = tuple(new if fold(z) == fold(zone) else z for z in model.calibration.zones)
-            if len(set(map(fold, zones))) < len(zones):
+            zones = tuple(
+                new if canonical(z) == canonical(zone) else z for z in model.calibration.zones
+            )
+            if len(set(map(canonical, zones))) < len(zones):
                 return
             inputs = self.site.inputs(surveys) if was_current else model.provenance.inputs
             renamed = replace(
@@ -82,23 +84,23 @@ class Editor:
     def remove(self, zone: str) -> None:
         zone = self._zones[zone].name
         self._drop_description(zone)
-        self._drop_edges(lambda ends, _: fold(zone) in ends)
+        self._drop_edges(lambda ends, _: canonical(zone) in ends)
         self._save()
         self._relabel(zone, "")
 
     def link(self, zone: str, other: str) -> None:
         """Either zone may be new: a corridor needs no survey."""
         a, b = (self._zones[n].name if n in self._zones else _named(n) for n in (zone, other))
-        if fold(a) == fold(b):
+        if canonical(a) == canonical(b):
             raise InputError(f"an edge needs two different zones, not {a!r} twice")
         for name in {a, b} - set(self._zones.names):
             log.info("%s is a new zone, with no survey.", name)
-        if {fold(a), fold(b)} not in map(_ends, self._items("edges")):
+        if {canonical(a), canonical(b)} not in map(_ends, self._items("edges")):
             self._yaml.append("edges", f"[{scalar(a)}, {scalar(b)}]")
             self._save()
 
     def unlink(self, zone: str, other: str) -> None:
-        pair = set(map(fold, self._two(zone, other)))
+        pair = set(map(canonical, self._two(zone, other)))
         if pair not in map(_ends, self._items("edges")):
             raise InputError(f"{zone} and {other} are not linked; see `gsmloc zones list`")
         self._drop_edges(lambda ends, _: ends == pair)
@@ -106,7 +108,7 @@ class Editor:
 
     def label_survey(self, id: str, zone: str) -> None:
         surveys = self.site.surveys
-        labels = {fold(name) for name in set(surveys.read(surveys[id]).zones)} - {""}
+        labels = {canonical(name) for name in set(surveys.read(surveys[id]).zones)} - {""}
         if len(labels) != 1:
             raise InputError(f"survey {id} has {len(labels)} zones; only one of one zone can move")
         self._relabel(labels.pop(), _named(zone), only=surveys[id].id)
@@ -129,12 +131,12 @@ class Editor:
     def _descriptions(self, zone: str) -> list[tuple[yaml.Node, yaml.Node]]:
         """The key and value under `zones:`. In a plain list of names, both are the name."""
         pairs = (each if isinstance(each, tuple) else (each, each) for each in self._items("zones"))
-        return [(key, value) for key, value in pairs if fold(key.value) == fold(zone)]
+        return [(key, value) for key, value in pairs if canonical(key.value) == canonical(zone)]
 
     def _mentions(self, zone: str) -> list[yaml.Node]:
         ends = [end for edge in self._items("edges") for end in edge.value]
         keys = [key for key, _ in self._descriptions(zone)]
-        return keys + [end for end in ends if fold(end.value) == fold(zone)]
+        return keys + [end for end in ends if canonical(end.value) == canonical(zone)]
 
     def _drop_description(self, zone: str) -> None:
         for key, value in reversed(self._descriptions(zone)):
@@ -158,7 +160,7 @@ class Editor:
 
 
 def _ends(edge: yaml.Node) -> set[str]:
-    return {fold(end.value) for end in edge.value}
+    return {canonical(end.value) for end in edge.value}
 
 
 def _named(name: str) -> str:

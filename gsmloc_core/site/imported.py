@@ -17,7 +17,7 @@ import msgspec
 import numpy as np
 
 from gsmloc_core.basics.errors import first_line
-from gsmloc_core.basics.names import fold, natural_key
+from gsmloc_core.basics.names import canonical, natural_key
 from gsmloc_core.data.scans import ScanTable
 from gsmloc_core.data.sparse import SparseScans
 from gsmloc_core.site.index import Survey
@@ -83,7 +83,7 @@ def content_digest(scans: SparseScans) -> str:
     key = natural_key if _had_room(len(scans), len(heard)) else str  # which is far quicker
     scans = scans.with_columns(sorted(heard, key=lambda at: key(scans.channels[at])))
     rows = sorted(
-        hashlib.blake2b(f"{moment:.6f} {fold(device)}".encode() + row).digest()
+        hashlib.blake2b(f"{moment:.6f} {canonical(device)}".encode() + row).digest()
         for moment, device, row in zip(scans.times, scans.devices, _rows(scans), strict=True)
     )
     return hashlib.sha256(msgspec.json.encode(scans.channels) + b"".join(rows)).hexdigest()

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 import msgspec
 
 from gsmloc_core.basics.errors import NewerFormatError
-from gsmloc_core.basics.names import fold
+from gsmloc_core.basics.names import canonical
 from gsmloc_core.plugin.contracts import Unit
 
 FORMAT = 2
@@ -43,21 +43,21 @@ class Survey:
 
     def zone_of(self, label: str) -> str:
         """Today's name for a label in the file; "" if its zone was removed."""
-        return self.renamed.get(fold(label), label)
+        return self.renamed.get(canonical(label), label)
 
     def removed_zone_of(self, label: str) -> str:
         """The name under which a label's zone was removed; "" if it is in use."""
-        return "" if self.zone_of(label) else self.removed.get(fold(label), label)
+        return "" if self.zone_of(label) else self.removed.get(canonical(label), label)
 
     def relabelled(self, label: str, zone: str) -> Survey:
         """With a label's scans in another zone, or with "" removed."""
-        key = fold(label)
+        key = canonical(label)
         last = {key: self.renamed[key]} if not zone and key in self.renamed else {}
         return replace(self, renamed=self.renamed | {key: zone}, removed=self.removed | last)
 
     def restored(self, label: str) -> Survey:
         """With a label as it was before its zone was removed."""
-        key, renamed, removed = fold(label), dict(self.renamed), dict(self.removed)
+        key, renamed, removed = canonical(label), dict(self.renamed), dict(self.removed)
         if key in removed:
             renamed[key] = removed.pop(key)
         else:

@@ -10,7 +10,7 @@ import msgspec
 
 from gsmloc_core.basics.atomic import replacing
 from gsmloc_core.basics.errors import SiteError
-from gsmloc_core.basics.names import fold
+from gsmloc_core.basics.names import canonical
 from gsmloc_core.site import bundle
 from gsmloc_core.site.folder import CONFIG, MODEL
 from gsmloc_core.site.site import ENTRY_POINT_GROUP, Site
@@ -75,7 +75,7 @@ def _wheel(site: str, files: dict[str, bytes]) -> tuple[str, dict[str, bytes]]:
     # pip skips a wheel whose version it has already, so the version follows the content.
     version = f"1+h{hashlib.sha256(_record(members).encode()).hexdigest()[:10]}"
     info = f"{package}-{version}.dist-info"
-    listed_as = re.sub(r"[^\w .-]", "_", fold(site))
+    listed_as = re.sub(r"[^\w .-]", "_", canonical(site))
     texts = {
         "METADATA": _METADATA.format(name=package.replace("_", "-"), version=version),
         "WHEEL": _WHEEL,

@@ -13,7 +13,7 @@ from pathlib import Path
 import numpy as np
 
 from gsmloc_core.basics.errors import InputError, SiteError
-from gsmloc_core.basics.names import Spellings, fold, matcher, suggestion
+from gsmloc_core.basics.names import Spellings, canonical, matcher, suggestion
 from gsmloc_core.data.passing import passing_channels
 from gsmloc_core.data.scans import ScanTable, respelled
 from gsmloc_core.data.sparse import SparseScans
@@ -74,7 +74,7 @@ class Site:
             return cls(bundle.open_bundle(path, label, registry), registry)
         # A bundle that the user installed comes before a sample site of the same name.
         if not (path / CONFIG).exists() and (
-            folder := bundle.installed_bundle(label) or installed_sites().get(fold(label))
+            folder := bundle.installed_bundle(label) or installed_sites().get(canonical(label))
         ):
             return cls(bundle.open_installed(folder, label, registry), registry)
         if not path.exists():
@@ -204,5 +204,5 @@ def installed_sites() -> dict[str, Path]:
         spec = find_spec(package)
         for location in (spec and spec.submodule_search_locations) or ():
             if Path(location, *inner, CONFIG).is_file():
-                sites[fold(point.name)] = Path(location, *inner)
+                sites[canonical(point.name)] = Path(location, *inner)
     return sites

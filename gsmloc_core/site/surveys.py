@@ -16,7 +16,7 @@ import msgspec
 import numpy as np
 
 from gsmloc_core.basics.errors import InputError, NewerFormatError, SiteError, first_line
-from gsmloc_core.basics.names import fold, suggestion, tidy
+from gsmloc_core.basics.names import canonical, suggestion, tidy
 from gsmloc_core.data.scans import ScanTable
 from gsmloc_core.data.sparse import SparseScans
 from gsmloc_core.model.model import unit_clash
@@ -49,7 +49,7 @@ class Surveys:
 
     def __getitem__(self, id: str) -> Survey:
         """By its id, or by its origin if only one has that."""
-        found = [each for each in self if fold(id) in (each.id, fold(each.origin))]
+        found = [each for each in self if canonical(id) in (each.id, canonical(each.origin))]
         if len(found) != 1:
             problem = f"{len(found)} surveys are from" if found else "no survey"
             raise InputError(
@@ -147,7 +147,7 @@ class Surveys:
         surveys = []
         for survey in self:
             for label in self._labels(survey) if only in (None, survey.id) else ():
-                if fold(survey.zone_of(label)) == fold(old):
+                if canonical(survey.zone_of(label)) == canonical(old):
                     survey = survey.relabelled(label, new)
             surveys.append(survey)
         return surveys
@@ -158,14 +158,14 @@ class Surveys:
             surveys, removed = [], Counter[str]()
             for survey in self:
                 for label, count in self._labels(survey).items():
-                    if name := fold(survey.removed_zone_of(label)):
+                    if name := canonical(survey.removed_zone_of(label)):
                         removed[name] += count
-                        survey = survey.restored(label) if name == fold(zone) else survey
+                        survey = survey.restored(label) if name == canonical(zone) else survey
                 surveys.append(survey)
-            if fold(zone) not in removed:
+            if canonical(zone) not in removed:
                 raise InputError(f"no removed zone {zone!r}; {suggestion(zone, removed)}")
             self.stage(surveys, transaction)
-        return removed[fold(zone)]
+        return removed[canonical(zone)]
 
     def recover(self) -> list[Survey]:
         """List the survey files that the index lacks, and return them. It may be lost."""
@@ -283,7 +283,7 @@ def _now() -> str:
 
 def _labels_of(scans: SparseScans) -> Counter[str]:
     """How many scans have each label."""
-    return Counter(filter(None, map(fold, scans.zones)))
+    return Counter(filter(None, map(canonical, scans.zones)))
 
 
 def _new_survey(

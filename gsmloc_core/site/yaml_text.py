@@ -8,7 +8,7 @@ from typing import Any
 
 import yaml
 
-from gsmloc_core.basics.names import fold
+from gsmloc_core.basics.names import canonical
 
 _GONE = "\0"
 
@@ -22,7 +22,7 @@ class YamlText:
     def fields(self, name: str) -> list[yaml.Node]:
         """The values of a top-level key, which may be given more than once."""
         root: Any = yaml.compose(self.text, yaml.BaseLoader)
-        return [value for key, value in root.value if fold(key.value) == name]
+        return [value for key, value in root.value if canonical(key.value) == name]
 
     def replace(self, scalars: list[yaml.Node], name: str) -> None:
         for start, end in sorted(set(map(_span, scalars)), reverse=True):

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 
 from gsmloc_core.basics.errors import InputError
-from gsmloc_core.basics.names import fold, matcher, suggestion
+from gsmloc_core.basics.names import canonical, matcher, suggestion
 from gsmloc_core.data.scans import MAX_CHANNELS
 from gsmloc_core.tables.formulas import unguarded
 from gsmloc_core.tables.layout import REMARKS, ROLE_NAMES, Layout
@@ -44,11 +44,11 @@ class Columns:
     def of(cls, header: list[str], layout: Layout, where: str) -> Columns:
         if len(header) > MAX_CHANNELS:
             raise InputError(f"{where}: more than the limit of {MAX_CHANNELS:,} columns")
-        names = [fold(unguarded(name)) for name in header]
+        names = [canonical(unguarded(name)) for name in header]
 
         def find(role: str, *given: str | None) -> list[int]:
             standard = [name for name in ROLE_NAMES.get(role, ()) if name in names][:1]
-            wanted = [fold(name) for name in given if name] or standard
+            wanted = [canonical(name) for name in given if name] or standard
             for name in wanted:
                 if name not in names:
                     raise InputError(f"{where}: no column {name!r}; {suggestion(name, names)}")
@@ -80,7 +80,7 @@ class Columns:
 
 
 def _channels(names: list[str], rest: list[int], layout: Layout, where: str) -> list[int]:
-    patterns = [fold(pattern) for pattern in layout.channels]
+    patterns = [canonical(pattern) for pattern in layout.channels]
     wanted = matcher(patterns) if patterns else lambda name: name not in REMARKS
     levels = [index for index in rest if names[index] and wanted(names[index])]
     if patterns and not levels:

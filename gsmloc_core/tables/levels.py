@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from gsmloc_core.basics.arrays import Flags, Floats
-from gsmloc_core.basics.names import fold
+from gsmloc_core.basics.names import canonical
 
 NOT_HEARD = ["", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "null", "none"]
 WEAKEST, STRONGEST = -180, 90
@@ -29,12 +29,12 @@ class Filler(NamedTuple):
 
 def is_unit(cell: str) -> bool:
     """As in a row of units under the header."""
-    return fold(cell).strip("([])") in ("dbm", "db")
+    return canonical(cell).strip("([])") in ("dbm", "db")
 
 
 def level_of(cell: str, markers: list[str]) -> float | None:
     """NaN for "not heard"; None if the text is no level."""
-    text = fold(cell).replace("\N{MINUS SIGN}", "-").replace(",", ".").lstrip("'")
+    text = canonical(cell).replace("\N{MINUS SIGN}", "-").replace(",", ".").lstrip("'")
     if text in NOT_HEARD or text in markers or is_unit(text):
         return np.nan
     try:

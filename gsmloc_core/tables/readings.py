@@ -15,8 +15,8 @@ from typing import Any, TypeVar
 import numpy as np
 
 from gsmloc_core.basics.arrays import Floats, Ints, Names
+from gsmloc_core.data.blocks import in_blocks
 from gsmloc_core.data.gather import Gather, Reading
-from gsmloc_core.data.long_form import in_blocks
 from gsmloc_core.data.scans import ScanTable
 from gsmloc_core.data.sparse import SparseScans
 

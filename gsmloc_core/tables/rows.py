@@ -11,7 +11,7 @@ import polars as pl
 
 from gsmloc_core.basics.arrays import Floats, Names
 from gsmloc_core.basics.errors import InputError
-from gsmloc_core.basics.names import Spellings, fold
+from gsmloc_core.basics.names import Spellings, canonical
 from gsmloc_core.data.scans import ScanTable
 from gsmloc_core.tables.columns import Columns, hints_at
 from gsmloc_core.tables.formulas import unguarded
@@ -67,8 +67,8 @@ class ScanReader:
         warn: Callable[[str], None] = log.warning,
     ) -> None:
         self._refuses_fillers, self._warn = refuses_fillers, warn
-        self._unjudged = 0 if "none" in map(fold, layout.not_heard) else JUDGED_CELLS
-        self._markers = [fold(marker).replace(",", ".") for marker in layout.not_heard]
+        self._unjudged = 0 if "none" in map(canonical, layout.not_heard) else JUDGED_CELLS
+        self._markers = [canonical(marker).replace(",", ".") for marker in layout.not_heard]
         self._times = TimeReader(layout.date_order, layout.timezone)
         self._devices, self._zones = Spellings(), Spellings()
 
@@ -84,7 +84,7 @@ class ScanReader:
             _names(rows.text(columns.device, "-"), self._devices),
             _names(rows.text(columns.zone, "-"), self._zones),
         )
-        channels = _names(rows.text(columns.channel, ""), fold)
+        channels = _names(rows.text(columns.channel, ""), canonical)
         bare = np.flatnonzero(np.isnan(table.times) & (table.devices == "") & (table.zones == ""))
         empty = bare[np.isnan(table.levels[bare]).all(axis=1)].tolist()
         if not columns.time:  # Without times, a row of NaN is a scan that heard nothing.
@@ -165,7 +165,9 @@ class ScanReader:
 
 def _names(cells: list[str | None], spelling: Callable[[str], str]) -> Names:
     spelled = {
-        cell: "" if cell is None or fold(cell) in NO_NAME else spelling(unguarded(cell.strip()))
+        cell: ""
+        if cell is None or canonical(cell) in NO_NAME
+        else spelling(unguarded(cell.strip()))
         for cell in dict.fromkeys(cells)
     }
     return np.array([spelled[cell] for cell in cells], dtype=object)

@@ -12,6 +12,7 @@ if pytest := sys.modules.get("pytest"):
 from gsmloc_core.testing.contract import Contract
 from gsmloc_core.testing.estimators import ClassifierContract, TransformContract
 from gsmloc_core.testing.scanners import ScannerContract
+from gsmloc_core.testing.sinks import EstimateSinkContract, ScanSinkContract
 from gsmloc_core.testing.toy import toy_survey, toy_walk
 from gsmloc_core.testing.tracking import AdapterContract, TrackerContract
 
@@ -19,6 +20,8 @@ __all__ = [
     "AdapterContract",
     "ClassifierContract",
     "Contract",
+    "EstimateSinkContract",
+    "ScanSinkContract",
     "ScannerContract",
     "TrackerContract",
     "TransformContract",

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import gsmloc_core as core
+from gsmloc_core import toolkit
 from gsmloc_core.launcher import (
     CountOption,
     JsonOption,
@@ -122,10 +123,10 @@ def _row(change: Change) -> list[str]:
 
 
 def _when(moment: Moment | None) -> str:
-    return "" if moment is None else core.format_time(moment.time) or f"scan {moment.scan}"
+    return "" if moment is None else toolkit.format_time(moment.time) or f"scan {moment.scan}"
 
 
 def _plain(moment: Moment | None) -> dict[str, object] | None:
     if moment is None:
         return None
-    return {"scan": moment.scan, "time": core.format_time(moment.time) or None}
+    return {"scan": moment.scan, "time": toolkit.format_time(moment.time) or None}

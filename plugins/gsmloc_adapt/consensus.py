@@ -6,7 +6,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from gsmloc_core import Flags
+from gsmloc_core.toolkit import Flags
 
 QUORUM = 2
 """Devices that must find a channel changed, with none finding it healthy in between."""

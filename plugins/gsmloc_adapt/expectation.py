@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsmloc_core import Flags, Floats, Ints, Model, above_floor
+from gsmloc_core import Model
+from gsmloc_core.toolkit import Flags, Floats, Ints, above_floor
 
 GROUPS = 8
 """Each group of channels is predicted from the other groups, so none vouches for itself."""

@@ -9,9 +9,7 @@ from __future__ import annotations
 import numpy as np
 
 from gsmloc_adapt.expectation import Expectation
-from gsmloc_core import Flags, Floats, Ints
-from gsmloc_core.basics.arrays import in_chunks
-from gsmloc_core.basics.markov import forward
+from gsmloc_core.toolkit import Flags, Floats, Ints, forward, in_chunks
 
 GAINS = np.arange(-20.0, 21.0, 4.0)
 CHANGE = 1e-4

@@ -13,7 +13,8 @@ from gsmloc_adapt.expectation import FULL_BAND, Expectation, Expected
 from gsmloc_adapt.gain import GainFilter, GainModel
 from gsmloc_adapt.monitor import SAMPLE, Monitor
 from gsmloc_adapt.new_channels import ESTABLISHED, NewChannels
-from gsmloc_core import Floats, Ints, Model, ScanTable, fold, natural_key
+from gsmloc_core import Model, ScanTable
+from gsmloc_core.toolkit import Floats, Ints, canonical, natural_key
 
 CONFIRMING = 6
 """Samples in a second zone that confirm a change. A verdict lingers for fewer after a move."""
@@ -71,7 +72,7 @@ class History:
             # A large retuning makes scans unknown. On a full band the monitor can tell for itself.
             known |= (~np.isnan(scans.aligned(self._model.channels))).sum(axis=1) >= 2 * FULL_BAND
         for name, rows in scans.rows_by_device().items():
-            device = self._devices[fold(name)]
+            device = self._devices[canonical(name)]
             numbers = device.scans + 1 + np.flatnonzero(known[rows])
             device.scans += len(rows)
             own = scans[rows[known[rows]]]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gsmloc_core import Floats, Ints
+from gsmloc_core.toolkit import Floats, Ints
 
 MAX_SCANS = 512
 MAX_LEVELS = 80_000

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from gsmloc_adapt.expectation import FULL_BAND, Expectation, Expected
-from gsmloc_core import Flags, Floats, Ints
+from gsmloc_core.toolkit import Flags, Floats, Ints
 
 SAMPLE = 16
 """The most scans that `examine` is given at once; the constants below assume it."""

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from gsmloc_adapt.monitor import Monitor
-from gsmloc_core import Flags
+from gsmloc_core.toolkit import Flags
 
 log = logging.getLogger("gsmloc")
 

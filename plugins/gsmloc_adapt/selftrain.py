@@ -16,18 +16,8 @@ from gsmloc_adapt.monitor import Monitor
 from gsmloc_adapt.new_channels import NewChannels
 from gsmloc_adapt.notices import Notices
 from gsmloc_adapt.stretch import Stretch
-from gsmloc_core import (
-    UNKNOWN,
-    Adapter,
-    Drift,
-    Flags,
-    Floats,
-    Model,
-    Observed,
-    ScanTable,
-    Watcher,
-    fold,
-)
+from gsmloc_core import Adapter, Drift, Model, Observed, ScanTable, Watcher
+from gsmloc_core.toolkit import UNKNOWN, Flags, Floats, canonical
 
 SHORTEST, LONGEST = 16, 256
 """Scans between reviews. Within these bounds it doubles after the start or a gap."""
@@ -55,7 +45,7 @@ class SelfTraining(Adapter):
 
     def forget(self, device: str) -> None:
         if self._site:
-            self._site.consensus.forget(fold(device))
+            self._site.consensus.forget(canonical(device))
 
     def to_state(self) -> dict[str, Any]:
         if not self._site:
@@ -86,7 +76,7 @@ class _Site:
 
 class _Watcher(Watcher):
     def __init__(self, options: SelfTraining, site: _Site, device: str) -> None:
-        self._options, self._site, self._device = options, site, fold(device)
+        self._options, self._site, self._device = options, site, canonical(device)
         self._expectation = site.expectation
         width = len(site.expectation.channels)
         self._gain = GainFilter(site.gains)

@@ -5,7 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from gsmloc_adapt.monitor import SAMPLE
-from gsmloc_core import UNLABELLED, Flags, Floats, Ints, Observed
+from gsmloc_core import Observed
+from gsmloc_core.toolkit import UNLABELLED, Flags, Floats, Ints
 
 NEIGHBOURS = 4
 """Scans on each side that vote on a scan's zone."""

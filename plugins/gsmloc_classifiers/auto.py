@@ -24,16 +24,8 @@ from gsmloc_classifiers.lda import LDA, Discriminant
 from gsmloc_classifiers.mixture import Mixture, MixtureClassifier
 from gsmloc_classifiers.spreading import ScanGraph, evenness
 from gsmloc_classifiers.trial import Trial
-from gsmloc_core import (
-    UNLABELLED,
-    Flags,
-    Floats,
-    Fold,
-    InputError,
-    Ints,
-    hold_out,
-    unfitted,
-)
+from gsmloc_core import InputError
+from gsmloc_core.toolkit import UNLABELLED, Flags, Floats, Fold, Ints, hold_out, unfitted
 
 Member = Literal["lda", "mixture", "kernel"]
 

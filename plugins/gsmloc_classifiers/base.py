@@ -8,9 +8,8 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from msgspec.structs import replace
 
-from gsmloc_core import Classifier, Flags, Floats, Ints
-from gsmloc_core.plugin.estimator import check_labels
-from gsmloc_core.plugin.state import State, Stateful
+from gsmloc_core import Classifier
+from gsmloc_core.toolkit import Flags, Floats, Ints, State, Stateful, check_labels
 
 
 class Scorer(State, frozen=True):

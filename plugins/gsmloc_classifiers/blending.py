@@ -6,8 +6,7 @@ from collections.abc import Collection, Iterable
 
 import numpy as np
 
-from gsmloc_core import Floats, Ints
-from gsmloc_core.plugin.calibration import TemperatureScaling
+from gsmloc_core.toolkit import Floats, Ints, TemperatureScaling
 
 POWERS = np.geomspace(1, 0.02, 18)
 """Never above 1: the scans to come will be less like the survey than the held-out ones are."""

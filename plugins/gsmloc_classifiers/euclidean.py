@@ -7,9 +7,17 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 import numpy as np
 
-from gsmloc_core import UNLABELLED, Classifier, Floats, Ints, above_floor, floor_of
-from gsmloc_core.basics.arrays import in_chunks
-from gsmloc_core.plugin.state import State, Stateful
+from gsmloc_core import Classifier
+from gsmloc_core.toolkit import (
+    UNLABELLED,
+    Floats,
+    Ints,
+    State,
+    Stateful,
+    above_floor,
+    floor_of,
+    in_chunks,
+)
 
 Positive = Annotated[float, msgspec.Meta(gt=0, le=1e12)]
 

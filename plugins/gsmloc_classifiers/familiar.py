@@ -13,8 +13,7 @@ from msgspec.structs import replace
 
 from gsmloc_classifiers.base import Maskable
 from gsmloc_classifiers.sampling import clusters_of, rows_by_label
-from gsmloc_core import Flags, Floats, Ints, above_floor, floor_of
-from gsmloc_core.basics.arrays import in_chunks
+from gsmloc_core.toolkit import Flags, Floats, Ints, above_floor, floor_of, in_chunks
 
 RESEMBLANCE = 0.5
 """The least correlation of a familiar scan."""

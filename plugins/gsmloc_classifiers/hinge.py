@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from gsmloc_classifiers.euclidean import spread_of
-from gsmloc_core import Floats
+from gsmloc_core.toolkit import Floats
 
 TOLERANCE = 1e-3
 """The largest error left in a margin; libsvm's default."""

@@ -13,9 +13,7 @@ from msgspec.structs import replace
 from gsmloc_classifiers.base import Maskable, RefittableClassifier, Scorer
 from gsmloc_classifiers.logistic import fit_logistic
 from gsmloc_classifiers.sampling import MOST_DROPPED, fair_draw, perturbed, shares_of
-from gsmloc_core import Floats, Ints, above_floor, floor_of, softmax
-from gsmloc_core.basics.arrays import in_chunks
-from gsmloc_core.plugin.state import State
+from gsmloc_core.toolkit import Floats, Ints, State, above_floor, floor_of, in_chunks, softmax
 
 POWER = 2.5
 """Levels above the floor are raised to it: strong channels are the steady ones."""

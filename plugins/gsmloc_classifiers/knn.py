@@ -9,7 +9,7 @@ import msgspec
 import numpy as np
 
 from gsmloc_classifiers.euclidean import EuclideanClassifier, EuclideanState, squared_distances
-from gsmloc_core import Floats, Fold, Ints, validation_folds
+from gsmloc_core.toolkit import Floats, Fold, Ints, validation_folds
 
 CANDIDATES = (1, 3, 5, 7, 9, 13, 17, 25, 35, 49)
 VALIDATION_SCANS = 4_000

@@ -14,8 +14,8 @@ import numpy as np
 from msgspec.structs import astuple, replace
 
 from gsmloc_classifiers.base import RefittableClassifier, Scorer
-from gsmloc_core import Floats, InputError, Ints, above_floor, floor_of, softmax
-from gsmloc_core.plugin.state import State
+from gsmloc_core import InputError
+from gsmloc_core.toolkit import Floats, Ints, State, above_floor, floor_of, softmax
 
 USUAL_VARIANCE = 9.0
 """dB², worth one scan: what a channel is taken to vary by until the scans say otherwise."""

@@ -11,7 +11,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from gsmloc_core import Floats, Ints, softmax
+from gsmloc_core.toolkit import Floats, Ints, softmax
 
 STEPS = 15
 REMEMBERED_STEPS = 8

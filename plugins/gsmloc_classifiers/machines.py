@@ -13,8 +13,7 @@ import numpy as np
 
 from gsmloc_classifiers.euclidean import gaussian, spread_of, whitener
 from gsmloc_classifiers.hinge import HingeSolver
-from gsmloc_core import Floats, Ints, thinned
-from gsmloc_core.plugin.state import State
+from gsmloc_core.toolkit import Floats, Ints, State, thinned
 
 Strategy = Literal["one-vs-all", "one-vs-one"]
 Problem = tuple[Ints, Floats]

@@ -16,8 +16,7 @@ from msgspec.structs import replace
 
 from gsmloc_classifiers.base import Maskable, RefittableClassifier, Scorer
 from gsmloc_classifiers.sampling import GAIN_SPREAD, clusters_of, shares_of
-from gsmloc_core import Floats, Ints, above_floor, floor_of, softmax
-from gsmloc_core.basics.arrays import in_chunks
+from gsmloc_core.toolkit import Floats, Ints, above_floor, floor_of, in_chunks, softmax
 
 SPREAD = 4.3
 """dB by which a level strays from its spot's mean. A survey's own spread is far too small."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gsmloc_core import Flags, Floats, Ints
+from gsmloc_core.toolkit import Flags, Floats, Ints
 
 GAIN_SPREAD = 4.0
 """dB by which all of a scan's levels differ from one receiver, or one pocket, to the next."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gsmloc_core import Floats
+from gsmloc_core.toolkit import Floats
 
 MAX_STEPS = 3_000
 SMALL_PROBLEM_STEPS = 50_000

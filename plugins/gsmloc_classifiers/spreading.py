@@ -10,10 +10,18 @@ from typing import Any
 
 import numpy as np
 
-from gsmloc_core import UNLABELLED, Flags, Floats, Ints, above_floor, floor_of, softmax
-from gsmloc_core.basics.arrays import in_chunks
-from gsmloc_core.basics.markov import forward_backward
-from gsmloc_core.data.clock import elapsed_of
+from gsmloc_core.toolkit import (
+    UNLABELLED,
+    Flags,
+    Floats,
+    Ints,
+    above_floor,
+    elapsed_of,
+    floor_of,
+    forward_backward,
+    in_chunks,
+    softmax,
+)
 
 MOST_SCANS = 6000
 """In the graph, whose cost is their square. More would add little but near copies."""

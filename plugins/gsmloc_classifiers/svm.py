@@ -10,7 +10,8 @@ import numpy as np
 from gsmloc_classifiers.euclidean import EuclideanClassifier, EuclideanState, Positive, spread_of
 from gsmloc_classifiers.machines import Machines, Settings, Strategy, binary_problems
 from gsmloc_classifiers.separability import column_basis, is_separable
-from gsmloc_core import UNLABELLED, Floats, Fold, InputError, Ints, best_setting, validation_folds
+from gsmloc_core import InputError
+from gsmloc_core.toolkit import UNLABELLED, Floats, Fold, Ints, best_setting, validation_folds
 
 Setting = Positive | Literal["auto", "scale"]
 """A number, "auto" to choose by validation, or "scale" for the first of the candidates."""

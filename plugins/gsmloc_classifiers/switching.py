@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsmloc_core import Floats
+from gsmloc_core.toolkit import Floats
 
 ANNEALING = (0.01, 0.03, 0.1, 0.3, 1.0)
 """An unlabelled scan's weight at each stage, as a share of its last."""

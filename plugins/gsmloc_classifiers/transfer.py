@@ -8,8 +8,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from gsmloc_core import Floats, Ints
-from gsmloc_core.data.sessions import Revisit, revisits
+from gsmloc_core.toolkit import Floats, Ints, Revisit, revisits
 
 COPIES = 3
 """A zone grows by this many times the share by which the revisited zones grew, or doubles."""

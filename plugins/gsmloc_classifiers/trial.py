@@ -9,7 +9,7 @@ import numpy as np
 
 from gsmloc_classifiers.blending import error_of
 from gsmloc_classifiers.transfer import transferred
-from gsmloc_core import UNLABELLED, Floats, Fold, Ints, unfitted
+from gsmloc_core.toolkit import UNLABELLED, Floats, Fold, Ints, unfitted
 
 
 class Trial:

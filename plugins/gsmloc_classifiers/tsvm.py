@@ -11,7 +11,7 @@ from gsmloc_classifiers.euclidean import Positive
 from gsmloc_classifiers.machines import Machines, Settings
 from gsmloc_classifiers.svm import PAPER_C, SVM, MarginClassifier, Margins, Setting, describe, tuned
 from gsmloc_classifiers.switching import ANNEALING, transduce
-from gsmloc_core import UNLABELLED, Floats, Fold, Ints, thinned, validation_folds
+from gsmloc_core.toolkit import UNLABELLED, Floats, Fold, Ints, thinned, validation_folds
 
 MOST_UNLABELLED = 5_000
 CHOICES = (len(ANNEALING), len(ANNEALING) - 1, 0)

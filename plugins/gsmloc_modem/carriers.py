@@ -3,8 +3,7 @@
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from gsmloc_core import PCS1900, gsm_channel
-from gsmloc_core.basics.channels import lte_channel, nr_channel
+from gsmloc_core.toolkit import PCS1900, gsm_channel, lte_channel, nr_channel
 
 WEAKEST_DBM, STRONGEST_DBM = -157, -11
 # Countries of the Americas whose upper band is 1800 MHz: French Antilles, the former Netherlands

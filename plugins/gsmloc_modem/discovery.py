@@ -8,7 +8,8 @@ from functools import partial
 from serial.tools import list_ports
 from serial.tools.list_ports_common import ListPortInfo
 
-from gsmloc_core import Device, InputError, UsbDevice, usb_devices
+from gsmloc_core import Device, InputError
+from gsmloc_core.toolkit import UsbDevice, usb_devices
 from gsmloc_modem.errors import LinkError
 from gsmloc_modem.link import Port
 from gsmloc_modem.serial_port import SerialPort

@@ -14,7 +14,8 @@ from typing import Annotated, BinaryIO
 
 from msgspec import Meta
 
-from gsmloc_core import Device, InputError, PluginError, Registry, Scan, Scanner, ScannerError, fold
+from gsmloc_core import Device, InputError, PluginError, Registry, Scan, Scanner, ScannerError
+from gsmloc_core.toolkit import canonical
 from gsmloc_modem.dialect import Bands, Dialect, Tuning
 from gsmloc_modem.link import LoggedPort, Port
 from gsmloc_modem.session import Session
@@ -105,7 +106,7 @@ class ModemScanner(Scanner):
         from gsmloc_modem.discovery import find_modem
         from gsmloc_modem.serial_port import SerialPort
 
-        kind, _, ids = fold(self.target).partition(":")
+        kind, _, ids = canonical(self.target).partition(":")
         if kind == "usb":
             openers = find_modem(ids).openers(self._baud)
         else:

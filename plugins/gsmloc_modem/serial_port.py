@@ -5,7 +5,8 @@ import os
 
 import serial
 
-from gsmloc_core import InputError, first_line
+from gsmloc_core import InputError
+from gsmloc_core.toolkit import first_line
 from gsmloc_modem.errors import LinkError
 from gsmloc_modem.link import POLL
 

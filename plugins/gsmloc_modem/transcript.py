@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from gsmloc_core import InputError, Scan, text_blocks
+from gsmloc_core import InputError, Scan
+from gsmloc_core.toolkit import text_blocks
 from gsmloc_modem.carriers import ChannelNames
 from gsmloc_modem.dialect import Dialect
 from gsmloc_modem.errors import GarbledReplyError, NoChannelsError

@@ -8,7 +8,7 @@ from typing import Any
 import usb.core
 import usb.util
 
-from gsmloc_core import UsbDevice, first_line
+from gsmloc_core.toolkit import UsbDevice, first_line
 from gsmloc_modem.errors import LinkError
 from gsmloc_modem.link import POLL
 from gsmloc_modem.serial_port import BUSY

@@ -12,7 +12,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 
-from gsmloc_core import InputError, fold, tidy
+from gsmloc_core import InputError
+from gsmloc_core.toolkit import canonical, tidy
 
 MAX_HEARD = 1_000
 MAX_CHANNELS_HEARD = 1_000
@@ -35,13 +36,13 @@ def public_id(id: str) -> str:
 
 def is_shared(id: str) -> bool:
     """Whether ESPresense gives this id to every device of a kind."""
-    return bool(_SHARED.match(fold(id)))
+    return bool(_SHARED.match(canonical(id)))
 
 
 @lru_cache(maxsize=4_096)
 def _compared(id: str) -> str:
     """The same for each way to write one id."""
-    id = fold(public_id(id))
+    id = canonical(public_id(id))
     if not _ADDRESS.fullmatch(id):
         return id
     if not id.startswith("ibeacon:"):
@@ -60,7 +61,7 @@ class Wanted:
         for entry in filter(None, map(str.strip, entries)):
             named = _NAMED.fullmatch(entry)
             name, id = map(public_id, named.groups() if named else (entry, entry))
-            if fold(self._names.setdefault(_compared(id), name)) != fold(name):
+            if canonical(self._names.setdefault(_compared(id), name)) != canonical(name):
                 raise InputError(f"the device {id} has two names; give it one")
             self.unheard[name] = None
             self.ids.append(id)

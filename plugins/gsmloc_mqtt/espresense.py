@@ -2,7 +2,7 @@
 
 import msgspec
 
-from gsmloc_core.data.gather import Status
+from gsmloc_core import Status
 from gsmloc_mqtt.messages import Message
 from gsmloc_mqtt.scanner import MqttScanner, Report, status
 

@@ -13,8 +13,7 @@ from contextlib import suppress
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-from gsmloc_core import text_blocks
-from gsmloc_core.plugin.mqtt import PATIENCE_SECONDS, Broker
+from gsmloc_core.toolkit import PATIENCE_SECONDS, Broker, text_blocks
 
 if TYPE_CHECKING:
     from paho.mqtt.client import MQTTMessage

@@ -7,8 +7,7 @@ from typing import Annotated
 
 import msgspec
 
-from gsmloc_core import gsm_channel
-from gsmloc_core.basics.channels import lte_channel, nr_channel, umts_channel
+from gsmloc_core.toolkit import gsm_channel, lte_channel, nr_channel, umts_channel
 from gsmloc_mqtt.messages import Message
 from gsmloc_mqtt.scanner import MqttScanner, Report, Seconds
 

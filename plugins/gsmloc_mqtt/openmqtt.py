@@ -4,8 +4,7 @@ from uuid import UUID
 
 import msgspec
 
-from gsmloc_core import InputError
-from gsmloc_core.data.gather import Status
+from gsmloc_core import InputError, Status
 from gsmloc_mqtt.messages import Message
 from gsmloc_mqtt.scanner import MqttScanner, Report, status
 

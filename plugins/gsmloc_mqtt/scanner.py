@@ -12,11 +12,8 @@ from typing import Annotated, ClassVar, NamedTuple
 
 import msgspec
 
-from gsmloc_core import InputError, ScannerError, text_blocks
-from gsmloc_core.basics.redaction import redacted
-from gsmloc_core.data.gather import Reading, Status
-from gsmloc_core.plugin.gathering import ReadingScanner
-from gsmloc_core.plugin.mqtt import Broker
+from gsmloc_core import InputError, Reading, ReadingScanner, ScannerError, Status
+from gsmloc_core.toolkit import Broker, redacted, text_blocks
 from gsmloc_mqtt.devices import Census, Wanted, is_shared
 from gsmloc_mqtt.messages import Message, Subscription, logged, parsed
 

@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 import gsmloc_core as core
+from gsmloc_core import toolkit
 from gsmloc_core.launcher import (
     JsonOption,
     SiteArgument,
@@ -54,9 +55,9 @@ def ageing(
     if plot and not find_spec("matplotlib"):
         raise core.InputError("--plot needs matplotlib; run `pip install matplotlib`")
     opened = open_site(site)
-    recipe = opened.registry.load("preset", preset) if preset else core.current_recipe(opened)
-    pipeline = core.build_pipeline(recipe, opened.registry)
-    surveys = core.training_set(opened)
+    recipe = opened.registry.load("preset", preset) if preset else toolkit.current_recipe(opened)
+    pipeline = toolkit.build_pipeline(recipe, opened.registry)
+    surveys = toolkit.training_set(opened)
     later = _labelled_scans(source, opened, surveys) if source else None
     with working("Training") as progress:
         curves = measure_windows(pipeline, surveys, later, days or PAPER_WINDOWS, progress)
@@ -78,7 +79,7 @@ def ageing(
         say(f"Wrote {plot}")
 
 
-def _labelled_scans(source: str, site: core.Site, surveys: core.TrainingSet) -> core.ScanTable:
+def _labelled_scans(source: str, site: core.Site, surveys: toolkit.TrainingSet) -> core.ScanTable:
     with open_source(source) as scanner:
         if len({scanner.unit, *(survey.unit for survey in site.surveys)} - {None}) > 1:
             raise core.InputError(

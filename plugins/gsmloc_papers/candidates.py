@@ -9,7 +9,7 @@ from itertools import product
 from typing import Any
 
 from gsmloc_core import Recipe, Registry, Stage
-from gsmloc_core.plugin.abilities import is_semi_supervised
+from gsmloc_core.toolkit import is_semi_supervised
 
 SUPERVISED, SEMI_SUPERVISED = "supervised", "semi-supervised"
 

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import gsmloc_core as core
+from gsmloc_core import toolkit
 from gsmloc_core.launcher import (
     JsonOption,
     SiteArgument,
@@ -84,20 +85,20 @@ def compare(
     opened = open_site(site)
     if adopt:
         opened.files.writable()
-    whole = core.training_set(opened)
+    whole = toolkit.training_set(opened)
     surveys = _thinned(whole, scans)
     if shuffle:
         split = partition.shuffled(surveys, folds or PAPER_FOLDS, repeats or PAPER_REPEATS, seed)
     else:
         split = partition.by_time(surveys, folds or FOLDS)
-    labelled = labelled or (1 if core.UNLABELLED in surveys.labels else PAPER_LABELLED)
+    labelled = labelled or (1 if toolkit.UNLABELLED in surveys.labels else PAPER_LABELLED)
     hiding = labelled < 1
     if transform or classifier:
         tried = candidates.named_candidates(
             opened.registry, transform or [], classifier or [], hiding
         )
         for candidate in tried:
-            core.build_pipeline(candidate.recipe, opened.registry)  # A wrong name fails now.
+            toolkit.build_pipeline(candidate.recipe, opened.registry)  # A wrong name fails now.
     else:
         tried = candidates.paper_candidates(opened.registry, len(surveys.zones), hiding)
     with trials.workers(jobs, cluster), working("Comparing") as progress:
@@ -148,16 +149,18 @@ def compare(
         say(f'To adopt it: gsmloc train "{site}" {stages}')
 
 
-def _thinned(surveys: core.TrainingSet, most: int) -> core.TrainingSet:
+def _thinned(surveys: toolkit.TrainingSet, most: int) -> toolkit.TrainingSet:
     import numpy as np
 
-    rows = core.thinned(surveys.labels, np.arange(len(surveys.labels)), most)
-    return surveys if len(rows) == len(surveys.labels) else core.TrainingSet.of(surveys.scans[rows])
+    rows = toolkit.thinned(surveys.labels, np.arange(len(surveys.labels)), most)
+    return (
+        surveys if len(rows) == len(surveys.labels) else toolkit.TrainingSet.of(surveys.scans[rows])
+    )
 
 
 def _with_tracking(site: core.Site, winner: core.Recipe) -> core.Recipe:
     """The site keeps its tracker. An adapter comes only from a recipe with the same stages."""
-    current = core.current_recipe(site)
+    current = toolkit.current_recipe(site)
     known = [current, *(preset for _, preset in site.registry.loadable("preset"))]
     same = (each for each in known if replace(each, tracker=None, adapter=None) == winner)
     return replace(next(same, winner), tracker=current.tracker)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gsmloc_core import UNLABELLED, Fold, InputError, Ints, TrainingSet, hold_out, thinned
+from gsmloc_core import InputError
+from gsmloc_core.toolkit import UNLABELLED, Fold, Ints, TrainingSet, hold_out, thinned
 
 TEST_PARTS = 5
 """The test set is one part in this many."""

@@ -16,16 +16,8 @@ import sklearn.decomposition
 import sklearn.svm  # noqa: F401  (Imported here so that no candidate's time includes it.)
 from threadpoolctl import threadpool_limits
 
-from gsmloc_core import (
-    Fold,
-    InputError,
-    Pipeline,
-    Registry,
-    TrainingSet,
-    build_pipeline,
-    first_line,
-    unfitted,
-)
+from gsmloc_core import InputError, Pipeline, Registry
+from gsmloc_core.toolkit import Fold, TrainingSet, build_pipeline, first_line, unfitted
 from gsmloc_papers.candidates import SEMI_SUPERVISED, Candidate
 from gsmloc_papers.partition import Partition, with_labels_hidden
 

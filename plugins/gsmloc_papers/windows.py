@@ -9,16 +9,9 @@ from pathlib import Path
 
 import numpy as np
 
-from gsmloc_core import (
-    InputError,
-    Pipeline,
-    ScanTable,
-    TrainingSet,
-    fold,
-    replacing,
-    unfitted,
-)
+from gsmloc_core import InputError, Pipeline, ScanTable
 from gsmloc_core.launcher import counted
+from gsmloc_core.toolkit import TrainingSet, canonical, replacing, unfitted
 
 log = logging.getLogger("gsmloc")
 
@@ -94,8 +87,8 @@ def _curve(
         raise InputError(f"nothing was recorded after {last} to test on")
     window = TrainingSet.of(scans[_days(scans) <= last])
     answers = window.fit(unfitted(pipeline)).predict(after.aligned(window.scans.channels))
-    numbers = {fold(zone): number for number, zone in enumerate(window.zones)}
-    right = answers == np.array([numbers.get(fold(zone), -1) for zone in after.zones])
+    numbers = {canonical(zone): number for number, zone in enumerate(window.zones)}
+    right = answers == np.array([numbers.get(canonical(zone), -1) for zone in after.zones])
     names, which, counts = np.unique(_days(after), return_inverse=True, return_counts=True)
     shares = np.bincount(which, right) / counts
     by_day = map(Day, counts.tolist(), shares.tolist())

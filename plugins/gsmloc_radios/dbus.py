@@ -4,7 +4,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from gsmloc_core import ScannerError, ScannerTimeoutError, first_line
+from gsmloc_core import ScannerError, ScannerTimeoutError
+from gsmloc_core.toolkit import first_line
 
 TIMEOUT_SECONDS = 25.0
 LISTING_SECONDS = 5.0

@@ -4,8 +4,8 @@ import sys
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from gsmloc_core import Device, ScannerError, gsm_channel, suggestion
-from gsmloc_core.basics.channels import lte_channel, nr_channel, umts_channel
+from gsmloc_core import Device, ScannerError
+from gsmloc_core.toolkit import gsm_channel, lte_channel, nr_channel, suggestion, umts_channel
 from gsmloc_radios.dbus import AbsentError, Properties, Service, unwrapped
 from gsmloc_radios.polling import PolledScanner, Seconds, TransientError
 

@@ -8,9 +8,8 @@ from typing import Annotated, ClassVar
 
 import msgspec
 
-from gsmloc_core import InputError, Layout, Scan, Scanner, ScanTable
-from gsmloc_core.plugin.gathering import Windowed
-from gsmloc_core.tables.read import TableSource
+from gsmloc_core import InputError, Scan, Scanner, ScanTable
+from gsmloc_core.toolkit import Layout, TableSource, Windowed
 
 LONGEST_WAIT = 300.0
 """Recorded seconds. A longer silence, such as a night between two walks, is skipped."""

@@ -9,8 +9,8 @@ from msgspec import Meta
 from starlette.websockets import WebSocket
 
 import gsmloc_core as core
-from gsmloc_core.data.gather import Reading, Status
-from gsmloc_core.data.layout import grid_layout
+from gsmloc_core import Reading, Status, toolkit
+from gsmloc_core.toolkit import grid_layout
 from gsmloc_server import intake, limits
 from gsmloc_server import messages as m
 from gsmloc_server.endpoints import Api, Refusal
@@ -133,8 +133,10 @@ async def get_history(
     count: Annotated[int, Meta(ge=1, le=limits.HISTORY)] = 100,
 ) -> list[m.Move]:
     """The latest changes of zone, oldest first."""
-    wanted = core.fold(device)
-    return [move for move in site.history if wanted in ("", core.fold(move.device))][-count:]
+    wanted = toolkit.canonical(device)
+    return [move for move in site.history if wanted in ("", toolkit.canonical(move.device))][
+        -count:
+    ]
 
 
 @api.route("GET", "/health")

@@ -14,7 +14,8 @@ from starlette.responses import Response
 from starlette.routing import Route, WebSocketRoute
 from starlette.types import ASGIApp
 
-from gsmloc_core import InputError, first_line
+from gsmloc_core import InputError
+from gsmloc_core.toolkit import first_line
 from gsmloc_server import api, openapi
 from gsmloc_server.endpoints import HEADERS, Refusal, reply
 from gsmloc_server.find3 import routes as find3

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
-from gsmloc_core.basics.extras import require_extra
 from gsmloc_core.launcher import AdapterOption, ToOption, TrackerOption, open_site, say
+from gsmloc_core.toolkit import require_extra
 from gsmloc_server import limits
 
 

@@ -12,9 +12,8 @@ from dataclasses import replace
 import numpy as np
 
 from gsmloc_core import GsmlocError, Scan, Scanner, ScanTable
-from gsmloc_core.basics.redaction import redacted
 from gsmloc_core.launcher import open_source
-from gsmloc_core.plugin.gathering import Combined
+from gsmloc_core.toolkit import Combined, redacted
 from gsmloc_server.problems import Problems
 from gsmloc_server.tracking import TrackedSite
 

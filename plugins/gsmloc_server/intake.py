@@ -5,7 +5,8 @@ from functools import lru_cache
 
 import numpy as np
 
-from gsmloc_core import Floats, InputError, Ints, ScanTable, fold, tidy
+from gsmloc_core import InputError, ScanTable
+from gsmloc_core.toolkit import Floats, Ints, canonical, tidy
 from gsmloc_server import limits
 from gsmloc_server.messages import Batch, Row
 
@@ -26,7 +27,7 @@ def checked_name(kind: str, name: str) -> str:
 
 
 def checked_channel(name: str) -> str:
-    _check_channels((name := fold(name),))
+    _check_channels((name := canonical(name),))
     return name
 
 
@@ -97,7 +98,7 @@ def _by_name(rows: Sequence[Row]) -> Iterator[tuple[Sequence[str], Floats]]:
 
 
 def _folded(layout: tuple[str, ...]) -> list[str]:
-    names = list(map(fold, layout))
+    names = list(map(canonical, layout))
     if len(set(names)) < len(names):
         raise InputError("a scan names one channel in two spellings; keep one")
     return names
@@ -113,7 +114,7 @@ def _table(columns: Collection[str], scans: list[tuple[Ints, Floats]]) -> tuple[
 def _checked(table: ScanTable, offline: Set[str]) -> ScanTable:
     _check_channels(table.channels)
     if offline:
-        table.offline = frozenset(map(fold, offline))
+        table.offline = frozenset(map(canonical, offline))
     return table
 
 

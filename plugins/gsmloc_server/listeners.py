@@ -8,7 +8,7 @@ from contextlib import suppress
 import msgspec
 from starlette.websockets import WebSocket, WebSocketDisconnect
 
-from gsmloc_core import fold
+from gsmloc_core.toolkit import canonical
 from gsmloc_server import limits
 from gsmloc_server.messages import Move
 from gsmloc_server.roster import Presence
@@ -65,7 +65,7 @@ class Listeners:
         if sum(map(len, self._following.values())) >= limits.LISTENERS:
             await socket.close()
             return
-        followers = self._following.setdefault(fold(device), set())
+        followers = self._following.setdefault(canonical(device), set())
         followers.add(listener)
         try:
             await socket.accept()
@@ -78,12 +78,14 @@ class Listeners:
         finally:
             followers.remove(listener)
             if not followers:
-                del self._following[fold(device)]
+                del self._following[canonical(device)]
 
     def _woken(self, device: str) -> list[Listener]:
         if not self._following:
             return []
-        woken = [each for key in {EVERYONE, fold(device)} for each in self._following.get(key, ())]
+        woken = [
+            each for key in {EVERYONE, canonical(device)} for each in self._following.get(key, ())
+        ]
         for listener in woken:
             listener.news.set()
         return woken

@@ -13,8 +13,8 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-import gsmloc_core as core
-from gsmloc_core import Engine, GsmlocError, ScanTable, Site, SiteError, Unit, ZoneGraph
+from gsmloc_core import Engine, GsmlocError, ScanTable, Site, SiteError, ZoneGraph, toolkit
+from gsmloc_core.toolkit import Unit
 from gsmloc_server.endpoints import Refusal
 from gsmloc_server.messages import SiteState
 from gsmloc_server.problems import Problems
@@ -94,7 +94,7 @@ class LiveSite:
             async with self._storing:
                 await asyncio.to_thread(self._uploads.append, blocks, unit)
         except OSError as error:
-            cause = error.strerror or core.first_line(error)
+            cause = error.strerror or toolkit.first_line(error)
             message = f"the scans were not stored ({cause}); check the server's disk"
             log.error("%s: %s", self.name, message)
             raise Refusal(507, message) from None
@@ -116,7 +116,7 @@ class LiveSite:
                     if self._problem:
                         raise SiteError(self._problem)
         except (GsmlocError, OSError) as error:
-            self._report(f"training failed: {core.first_line(error)}")
+            self._report(f"training failed: {toolkit.first_line(error)}")
             raise SiteError(self._problem) from None
         finally:
             self.on_change()
@@ -141,7 +141,7 @@ class LiveSite:
             try:
                 self._loaded = await asyncio.to_thread(self._reopen)
             except Exception as error:  # whatever is wrong with it, the old one keeps serving
-                self._report(f"the changed site was refused: {core.first_line(error)}")
+                self._report(f"the changed site was refused: {toolkit.first_line(error)}")
             else:
                 self._generation += 1
                 self._problem = None
@@ -150,7 +150,7 @@ class LiveSite:
 
     def _reopen(self) -> _Loaded:
         site = Site.open(self._path, self._loaded.site.registry)
-        if core.fold(site.name) != core.fold(self.name):
+        if toolkit.canonical(site.name) != toolkit.canonical(self.name):
             raise SiteError(f"it is now named {site.name!r}; restart the server to rename a site")
         return self._load(site, needs_model=self.trained)
 

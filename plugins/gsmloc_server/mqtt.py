@@ -14,9 +14,8 @@ from typing import TYPE_CHECKING
 
 import msgspec
 
-from gsmloc_core import Estimates, InputError, fold
-from gsmloc_core.plugin.mqtt import Broker, topic_prefix
-from gsmloc_core.plugin.sinks import Sink
+from gsmloc_core import Estimates, InputError, Sink
+from gsmloc_core.toolkit import Broker, canonical, topic_prefix
 from gsmloc_server import limits
 from gsmloc_server.messages import Status
 from gsmloc_server.roster import Presence, Roster
@@ -216,7 +215,7 @@ class MqttSink(Sink[Estimates]):
 
 def slug(name: str) -> str:
     """A name as one topic level. One that has to change gets a digest, which keeps it distinct."""
-    folded = fold(name)
+    folded = canonical(name)
     plain = re.sub(r"[^a-z0-9_-]+", "-", folded)[:64]
     if plain == folded:
         return plain

@@ -5,9 +5,8 @@ import re
 import threading
 from typing import Self
 
-from gsmloc_core import Estimates, GsmlocError
-from gsmloc_core.basics.redaction import redacted
-from gsmloc_core.plugin.sinks import Sink
+from gsmloc_core import Estimates, GsmlocError, Sink
+from gsmloc_core.toolkit import redacted
 from gsmloc_server import limits
 from gsmloc_server.problems import Problems
 

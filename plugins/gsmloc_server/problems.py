@@ -2,8 +2,7 @@
 
 import logging
 
-from gsmloc_core import first_line
-from gsmloc_core.basics.redaction import redacted
+from gsmloc_core.toolkit import first_line, redacted
 
 log = logging.getLogger("gsmloc")
 

@@ -3,9 +3,8 @@
 import time
 from collections.abc import Iterable, Sequence
 
-from gsmloc_core import Estimate, Scan, ScanTable, Unit
-from gsmloc_core.data.gather import Gather, Reading, Status
-from gsmloc_core.data.long_form import in_blocks
+from gsmloc_core import Estimate, Gather, Reading, Scan, ScanTable, Status
+from gsmloc_core.toolkit import Unit, in_blocks
 from gsmloc_server.tracking import TrackedSite
 
 UNIT: Unit = "dBm"

@@ -9,7 +9,8 @@ from copy import copy
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from gsmloc_core import Estimate, Scan, fold
+from gsmloc_core import Estimate, Scan
+from gsmloc_core.toolkit import canonical
 from gsmloc_server import limits
 from gsmloc_server.messages import Move, Status
 
@@ -74,13 +75,15 @@ class Roster:
         return iter(self._devices.values())
 
     def get(self, name: str) -> Presence | None:
-        return self._devices.get(fold(name))
+        return self._devices.get(canonical(name))
 
     def has_room_for(self, names: Collection[str]) -> bool:
         """Whether these devices fit without dropping one that is still being heard."""
         excess = len(self._devices) + len(names) - limits.DEVICES
         if excess > 0:
-            excess -= len(names) - sum(key not in self._devices for key in set(map(fold, names)))
+            excess -= len(names) - sum(
+                key not in self._devices for key in set(map(canonical, names))
+            )
         return excess <= 0 or excess <= sum(presence.away for presence in self)
 
     def record(self, estimates: Sequence[Estimate]) -> dict[Presence, int]:
@@ -93,7 +96,7 @@ class Roster:
         return latest
 
     def _record(self, estimate: Estimate) -> Presence:
-        key, now = fold(estimate.device), time.time()
+        key, now = canonical(estimate.device), time.time()
         if presence := self._devices.get(key):
             changed = presence.away or presence.zone != estimate.zone
             presence.estimate, presence.heard, presence.away = estimate, time.monotonic(), False

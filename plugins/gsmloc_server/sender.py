@@ -16,9 +16,8 @@ from urllib.parse import quote
 
 import msgspec
 
-from gsmloc_core import GsmlocError, InputError, ScanTable, Unit, first_line
-from gsmloc_core.basics.address import Address
-from gsmloc_core.plugin.sinks import Sink
+from gsmloc_core import GsmlocError, InputError, ScanTable, Sink
+from gsmloc_core.toolkit import Address, Unit, first_line
 from gsmloc_server import limits
 from gsmloc_server.messages import Batch, Estimates, Outcome, Row, SiteState
 

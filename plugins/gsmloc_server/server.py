@@ -8,9 +8,9 @@ from contextlib import ExitStack, asynccontextmanager
 from dataclasses import dataclass
 from typing import Self
 
-from gsmloc_core import InputError, fold, suggestion
-from gsmloc_core.basics.redaction import redacted
+from gsmloc_core import InputError
 from gsmloc_core.launcher import open_sinks
+from gsmloc_core.toolkit import canonical, redacted, suggestion
 from gsmloc_server.endpoints import Refusal
 from gsmloc_server.feed import Feed
 from gsmloc_server.find3.passive import Passive
@@ -44,13 +44,13 @@ class Server:
         self._named: dict[str, TrackedSite] = {}
         self._open = ExitStack()
         for live in sites:
-            if fold(live.name) in self._named:
+            if canonical(live.name) in self._named:
                 raise InputError(f"two sites are named {live.name!r}; rename one in its site.yaml")
             if "/" in live.name:
                 raise InputError(f"{live.name!r} cannot be part of a URL; name the site without /")
             site = TrackedSite(live, settings.away_after, self.metrics.of(live.name))
             self.sites.append(site)
-            self._named[fold(live.name)] = site
+            self._named[canonical(live.name)] = site
         self.readings = {site: Readings(site, settings.window) for site in self.sites}
         self.passive = {
             site: Passive(site, settings.passive, settings.window) for site in self.sites
@@ -72,7 +72,7 @@ class Server:
         self._open.close()
 
     def site(self, name: str) -> TrackedSite:
-        if site := self._named.get(fold(name)):
+        if site := self._named.get(canonical(name)):
             return site
         raise Refusal(404, f"no site {name!r} is served here; {suggestion(name, self._named)}")
 
@@ -107,7 +107,7 @@ class Server:
         found: dict[TrackedSite, list[str]] = {site: [] for site in self.sites}
         for text in texts:
             name, equals, rest = text.partition("=")
-            if equals and (site := self._named.get(fold(name))):
+            if equals and (site := self._named.get(canonical(name))):
                 found[site].append(rest)
             elif equals and not any(sign in name for sign in ":?/."):
                 raise InputError(f"{option} names no site here; {suggestion(name, self._named)}")

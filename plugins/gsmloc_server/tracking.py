@@ -7,7 +7,8 @@ from itertools import compress
 
 import numpy as np
 
-from gsmloc_core import Estimate, Levels, Scan, ScanTable, Unit, natural_key
+from gsmloc_core import Estimate, Scan, ScanTable
+from gsmloc_core.toolkit import Levels, Unit, natural_key
 from gsmloc_server import limits
 from gsmloc_server.endpoints import Refusal
 from gsmloc_server.listeners import Listeners

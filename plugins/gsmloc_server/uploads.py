@@ -5,7 +5,8 @@ from __future__ import annotations
 import time
 from collections.abc import Sequence
 
-from gsmloc_core import Journal, ScanTable, Site, Unit
+from gsmloc_core import ScanTable, Site
+from gsmloc_core.toolkit import Journal, Unit
 
 PAUSE_SECONDS = 600
 """After this long, uploads start a new survey, which can be removed on its own."""

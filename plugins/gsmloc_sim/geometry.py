@@ -6,7 +6,8 @@ from functools import cache
 
 import numpy as np
 
-from gsmloc_core import Flags, Floats, InputError, Ints, Zone, ZoneGraph
+from gsmloc_core import InputError, ZoneGraph
+from gsmloc_core.toolkit import Flags, Floats, Ints, Zone
 
 SPOT_SPACING = 0.5
 MAX_SPOTS_A_SIDE = 32

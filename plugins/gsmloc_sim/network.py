@@ -4,7 +4,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsmloc_core import CHANNEL_WIDTH_HZ, DCS1800, FULL_BAND, Flags, Floats, Ints, frequency_of
+from gsmloc_core.toolkit import (
+    CHANNEL_WIDTH_HZ,
+    DCS1800,
+    FULL_BAND,
+    Flags,
+    Floats,
+    Ints,
+    frequency_of,
+)
 
 MASTS = 24
 CELLS = MASTS * 4

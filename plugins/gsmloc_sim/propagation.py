@@ -4,7 +4,7 @@ from functools import cache, lru_cache
 
 import numpy as np
 
-from gsmloc_core import Floats
+from gsmloc_core.toolkit import Floats
 from gsmloc_sim.geometry import crossings, sides_of
 from gsmloc_sim.network import CELLS, DAY, MASTS, Network, bustle
 from gsmloc_sim.walk import Building, Path

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from gsmloc_core import FULL_BAND, Floats
+from gsmloc_core.toolkit import FULL_BAND, Floats
 from gsmloc_sim.network import TOUCHES_NEXT, ChannelPlan
 
 Bytes = NDArray[np.uint8]

@@ -3,7 +3,8 @@
 import os
 from importlib.resources import files
 
-from gsmloc_core import Registry, Site, fold
+from gsmloc_core import Registry, Site
+from gsmloc_core.toolkit import canonical
 
 SAMPLES = ("office", "station")
 
@@ -13,7 +14,7 @@ def site_to_simulate(where: str | os.PathLike[str] = "", registry: Registry | No
 
     Users call their own sites "office" too. Theirs is meant only if it has outlines to walk.
     """
-    name = fold(os.fspath(where))
+    name = canonical(os.fspath(where))
     if name:
         site = Site.open(where, registry)
         if name not in SAMPLES or any(zone.outline for zone in site.graph):

@@ -9,7 +9,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from gsmloc_core import FULL_BAND, Floats, InputError, Registry, ScanTable, ZoneGraph, fold, tidy
+from gsmloc_core import InputError, Registry, ScanTable, ZoneGraph
+from gsmloc_core.toolkit import FULL_BAND, Floats, canonical, tidy
 from gsmloc_sim.geometry import check_outlines
 from gsmloc_sim.network import DAY, Network
 from gsmloc_sim.propagation import Propagation
@@ -69,7 +70,7 @@ class Simulator:
     def stretches(self, trip: Trip) -> Iterator[Stretch]:
         """A trip piece by piece, in constant memory."""
         # Offset and retunings are left out of the seed, so that their effect can be seen alone.
-        who = zlib.crc32(f"{fold(trip.device)}/{fold(trip.zone)}/{trip.hour:g}".encode())
+        who = zlib.crc32(f"{canonical(trip.device)}/{canonical(trip.zone)}/{trip.hour:g}".encode())
         walk_rng, radio_rng = np.random.default_rng([trip.seed, trip.day, who]).spawn(2)
         start = DAY_ZERO + trip.day * DAY + trip.hour * 3600
         if trip.zone:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsmloc_core import Floats, Ints, ZoneGraph
+from gsmloc_core import ZoneGraph
+from gsmloc_core.toolkit import Floats, Ints
 from gsmloc_sim.geometry import Area, shortest_path
 
 DEFAULT_STAY = 30.0

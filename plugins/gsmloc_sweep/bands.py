@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from gsmloc_core import BANDS, CHANNEL_WIDTH_HZ, InputError, fold
+from gsmloc_core import InputError
+from gsmloc_core.toolkit import BANDS, CHANNEL_WIDTH_HZ, canonical
 
 MHZ = 1_000_000
 
@@ -40,7 +41,7 @@ REACH_MHZ: dict[Tuner, tuple[tuple[float, float], ...]] = {
 def parse_bands(text: str) -> tuple[Span, ...]:
     """From `gsm900,791-821`. Ranges come in order, with those that touch joined."""
     spans: list[Span] = []
-    for span in sorted(_parse_band(part) for part in fold(text).split(",")):
+    for span in sorted(_parse_band(part) for part in canonical(text).split(",")):
         if spans and span.low <= spans[-1].high:
             spans[-1] = Span(spans[-1].low, max(spans[-1].high, span.high))
         else:

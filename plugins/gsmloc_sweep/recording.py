@@ -11,8 +11,8 @@ from typing import Literal
 
 import numpy as np
 
-from gsmloc_core import BANDS, CHANNEL_WIDTH_HZ, InputError, ScannerError, ScanTable
-from gsmloc_core.tables.local_times import LocalTimeReader
+from gsmloc_core import InputError, ScannerError, ScanTable
+from gsmloc_core.toolkit import BANDS, CHANNEL_WIDTH_HZ, LocalTimeReader
 from gsmloc_sweep import fftw
 from gsmloc_sweep.bands import MHZ, Span, Tuner, out_of_reach
 from gsmloc_sweep.rows import Hop, Sweep, Sweeper

@@ -9,8 +9,8 @@ from typing import Annotated, Literal
 
 from msgspec import Meta
 
-import gsmloc_core as core
-from gsmloc_core import Device, InputError, Scan, Scanner, ScanTable, fold, text_blocks
+from gsmloc_core import Device, InputError, Scan, Scanner, ScanTable, toolkit
+from gsmloc_core.toolkit import canonical, text_blocks
 from gsmloc_sweep import fftw
 from gsmloc_sweep.bands import Tuner, parse_bands
 from gsmloc_sweep.live import Receiver
@@ -65,7 +65,7 @@ class SweepScanner(Scanner):
         timeout: Annotated[float, Meta(gt=0, le=86_400)] | None = None,
     ) -> None:
         super().__init__(target)
-        program = PROGRAMS.get(fold(target))
+        program = PROGRAMS.get(canonical(target))
         spelled = band or (program.band if program else "")
         bands = parse_bands(spelled) if spelled else ()
         self.live = bool(program) or target == "-"
@@ -118,7 +118,7 @@ class SweepScanner(Scanner):
     @classmethod
     def devices(cls) -> Iterable[Device]:
         seen: Counter[str] = Counter()
-        for each in core.usb_devices({vendor for vendor, _ in USB_RECEIVERS}):
+        for each in toolkit.usb_devices({vendor for vendor, _ in USB_RECEIVERS}):
             if known := USB_RECEIVERS.get((each.vendor, each.product)):
                 name, target = known
                 program = PROGRAMS[target.partition("?")[0]]

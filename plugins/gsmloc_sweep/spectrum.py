@@ -7,14 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from gsmloc_core import (
-    BANDS,
-    CHANNEL_WIDTH_HZ,
-    Floats,
-    InputError,
-    Ints,
-    channel_at,
-)
+from gsmloc_core import InputError
+from gsmloc_core.toolkit import BANDS, CHANNEL_WIDTH_HZ, Floats, Ints, channel_at
 from gsmloc_sweep.bands import Span
 from gsmloc_sweep.rows import Hop
 

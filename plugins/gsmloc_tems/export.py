@@ -7,7 +7,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from gsmloc_core import InputError, fold, tidy
+from gsmloc_core import InputError
+from gsmloc_core.toolkit import canonical, tidy
 from gsmloc_tems.header import HOW_TO_EXPORT, Header, split_cells
 from gsmloc_tems.vectors import Channels, Vector, VectorReader
 
@@ -99,7 +100,7 @@ class Export:
         def cell(name: str) -> str:
             return cells[header.columns.get(name, -1)].strip()
 
-        if fold(cell("event")) == "filemark":
+        if canonical(cell("event")) == "filemark":
             self._filemark = tidy(cell("eventinfo"))
         sender = cell("ms").upper()
         if _POSITIONING.fullmatch(sender):

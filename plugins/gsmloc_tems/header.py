@@ -7,7 +7,8 @@ import re
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gsmloc_core import InputError, fold
+from gsmloc_core import InputError
+from gsmloc_core.toolkit import canonical
 
 HOW_TO_EXPORT = (
     "in TEMS Investigation choose Logfile, Export Logfile, Add Order, format Text File, "
@@ -104,4 +105,4 @@ def _element(key: str) -> tuple[str, str, str, int, bool] | None:
 
 
 def _squeezed(name: str) -> str:
-    return re.sub("[ _-]", "", fold(name))
+    return re.sub("[ _-]", "", canonical(name))

@@ -10,7 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsmloc_core import Floats, InputError, Names, Spellings, text_lines
+from gsmloc_core import InputError
+from gsmloc_core.toolkit import Floats, Names, Spellings, text_lines
 from gsmloc_tems.dates import DAY, seconds_of_day
 from gsmloc_tems.header import split_cells
 

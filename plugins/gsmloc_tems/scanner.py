@@ -13,9 +13,8 @@ from typing import Literal
 
 import numpy as np
 
-import gsmloc_core as core
-from gsmloc_core import Device, InputError, Scan, Scanner, ScanTable, fold, text_blocks
-from gsmloc_core.tables.local_times import LocalTimeReader
+from gsmloc_core import Device, InputError, Scan, Scanner, ScanTable, toolkit
+from gsmloc_core.toolkit import LocalTimeReader, canonical, text_blocks
 from gsmloc_tems.dates import DAY, Calendar, clock_time, date_in_name
 from gsmloc_tems.export import Export, Row
 from gsmloc_tems.header import HOW_TO_EXPORT, Header
@@ -54,7 +53,7 @@ class TemsScanner(Scanner):
         self.device, self.pcs, self.fill = device, pcs, fill
         self.follow, self.backlog = follow, backlog
         self.live = follow or target == "-"
-        self.by_filemark = fold(zones) == FILEMARKS
+        self.by_filemark = canonical(zones) == FILEMARKS
         self.timetable = Timetable(zones, encoding) if zones and not self.by_filemark else None
         self.encoding = encoding
         self._following: Iterator[ScanTable] | None = None
@@ -94,14 +93,14 @@ class TemsScanner(Scanner):
         note = "if it runs TEMS, record with TEMS Investigation and read the export: tems:FILE"
         return [
             Device(f"{HANDSET_MAKERS[each.vendor]} handset ({each.ids})", note=note)
-            for each in core.usb_devices(HANDSET_MAKERS)
+            for each in toolkit.usb_devices(HANDSET_MAKERS)
         ]
 
     def _tables(self) -> Iterator[ScanTable]:
         export = Export(self.target, pcs=self.pcs, fill=self.fill)
         calendar = Calendar(self._first_day)
         times = LocalTimeReader(self.target, self.date_order, self.timezone)
-        wall_clock = core.TimeReader(self.date_order)
+        wall_clock = toolkit.TimeReader(self.date_order)
         devices: set[str] = set()
         labelled = False
         # Of all that is read, only filemarks can be more than ASCII, so any code page will do.
@@ -112,7 +111,7 @@ class TemsScanner(Scanner):
             rows = export.rows(block)
             devices.update(row.device for row in rows)
             if self.device:
-                rows = [row for row in rows if fold(row.device) == fold(self.device)]
+                rows = [row for row in rows if canonical(row.device) == canonical(self.device)]
             if not rows:
                 continue
             places = [f"{self.target}, line {row.line}" for row in rows]
@@ -135,8 +134,8 @@ class TemsScanner(Scanner):
     def _explain_shortfall(self, devices: set[str], labelled: bool) -> None:
         if not devices:
             log.warning("%s has no levels; export a logfile made while scanning", self.target)
-        elif self.device and fold(self.device) not in map(fold, devices):
-            hint = core.suggestion(self.device, devices)
+        elif self.device and canonical(self.device) not in map(canonical, devices):
+            hint = toolkit.suggestion(self.device, devices)
             raise InputError(f"{self.target} has no scans from {self.device}; {hint}")
         elif self.by_filemark and not labelled:
             raise InputError(f"{self.target} has no filemark before a scan; give time ranges")
@@ -150,7 +149,7 @@ class TemsScanner(Scanner):
         near = dt.datetime.fromtimestamp(written, dt.UTC).date()
         days = [near + dt.timedelta(days=step) for step in range(-2, 2)]
         stamps = [f"{day} {clock_time(seconds)}" for day in days]
-        times = core.TimeReader(None, self.timezone or "local").read(stamps, str)
+        times = toolkit.TimeReader(None, self.timezone or "local").read(stamps, str)
         # The first scan came before the file was last written, give or take a wrong clock.
         day = max(day for day, at in zip(days, times, strict=True) if at <= written + 3_600)
         if not self.live:
@@ -165,7 +164,7 @@ _CAUGHT_UP = ScanTable.concat(())
 
 
 def _date_of(text: str, order: DateOrder | None) -> dt.date:
-    [noon] = core.TimeReader(order).read([f"{text} 12:00"], lambda _: "the option date")
+    [noon] = toolkit.TimeReader(order).read([f"{text} 12:00"], lambda _: "the option date")
     if not noon > DAY:
         raise InputError(f"the option date: {text!r} is not a date; write it like 2026-01-10")
     return dt.date(1970, 1, 1) + dt.timedelta(days=noon // DAY)

@@ -10,7 +10,8 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from gsmloc_core import Floats, InputError, Ints, fold, gsm_channel
+from gsmloc_core import InputError
+from gsmloc_core.toolkit import Floats, Ints, canonical, gsm_channel
 from gsmloc_tems.header import Slot
 
 K = TypeVar("K")
@@ -139,7 +140,7 @@ def _getter(columns: Sequence[int | None]) -> Callable[[list[str]], Cells]:
 
 
 def _number(cell: str) -> float:
-    text = fold(cell).replace(" ", "").replace(",", ".").replace("\N{MINUS SIGN}", "-")
+    text = canonical(cell).replace(" ", "").replace(",", ".").replace("\N{MINUS SIGN}", "-")
     try:
         number = math.nan if text in _BLANK else float(text.removesuffix("dbm"))
     except ValueError:

@@ -7,8 +7,8 @@ from typing import Literal
 
 import numpy as np
 
-from gsmloc_core import Calibration, Floats, InputError, Tracked, Tracker, ZoneGraph
-from gsmloc_core.basics.markov import FAINTEST, forward, forward_backward, likeliest, normalised
+from gsmloc_core import Calibration, InputError, Tracked, Tracker, ZoneGraph
+from gsmloc_core.toolkit import FAINTEST, Floats, forward, forward_backward, likeliest, normalised
 from gsmloc_trackers.motion import Exits, Move
 
 

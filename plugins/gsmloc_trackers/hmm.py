@@ -2,28 +2,29 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
-from gsmloc_core import Calibration, Floats, InputError, Ints, Tracked, Tracker, ZoneGraph
-from gsmloc_core.basics.markov import Step, forward_backward
+from gsmloc_core import Calibration, InputError, Tracked, Tracker, ZoneGraph
+from gsmloc_core.toolkit import Floats, Ints, Step, forward_backward
 from gsmloc_trackers.motion import Motion
 from gsmloc_trackers.pace import Pace, usual_stays
 from gsmloc_trackers.passages import resemblance
 
-OBSERVATIONS = 80.0
+OBSERVATIONS = 113.0
 """The independent scans that one usual stay is worth, if the classifier's errors never repeat.
 So a scan counts for more after a longer wait, and where a device moves briskly."""
-MOST_WEIGHT = 5.0
+MOST_WEIGHT = 7.0
+FIRST_WEIGHT = 0.75
 LONGEST_STAY = 600.0
 """Seconds. Longer stays do not make a scan count for less still, or a move would show too late."""
 PERSISTENCE_RANGE = (0.2, 0.7)
 """A survey may be stiller or brisker than real use."""
 OUTLIERS = 0.001
 """The least likelihood of a zone, against the best one's, so that no one scan can rule it out."""
-PASSAGE_LIKELIHOOD = 0.65
+PASSAGE_LIKELIHOOD = 0.72
 """How well a zone that is not a class explains a scan, against the zones that it resembles."""
 SCAN_SHARE = 0.25
 """The scan's own part in the confidence. Errors persist, so the belief alone is too sure."""
@@ -41,11 +42,11 @@ class State(NamedTuple):
 class HiddenMarkov(Tracker):
     """Follows a device from zone to zone, by the graph and the time between scans."""
 
-    stay: float = 15.0
+    stay: float = 33.0
     """Seconds in a zone, before site.yaml, the survey and the device's own moves tell better."""
     escape: float = 0.0001
     """The share of moves that ignore the graph."""
-    margin: float = 1.1
+    margin: float = 1.3
     """How many times likelier than the present answer another zone must be to replace it."""
 
     def __post_init__(self) -> None:
@@ -61,19 +62,21 @@ class HiddenMarkov(Tracker):
         self._passages = PASSAGE_LIKELIHOOD * resemblance(adjacency, calibration)
         self._stays = stays.tolist()
         self._usual_stay = float(np.exp(np.log(stays[: calibration.classes]).mean()))
-        self._calibrate, self._sharpness = calibration.curve(), calibration.sharpness
+        # A zone gains nothing, scan after scan, from having been surveyed for longer.
+        self._calibrate = replace(calibration, offset=0.0, tilt=min(calibration.tilt, 0)).curve()
         persistence = float(np.clip(calibration.persistence, *PERSISTENCE_RANGE))
-        self._observations = OBSERVATIONS * (1 - persistence)
+        self._observations = OBSERVATIONS * (1 - persistence) ** 1.36
         accuracy = 0.5 if calibration.accuracy is None else calibration.accuracy
         self._ceiling = 1 - LASTING_ERRORS * (1 - accuracy)
 
     def follow(self, state: State | None, probabilities: Floats, elapsed: Floats) -> Tracked:
-        return self._filter(state or State(), probabilities, elapsed)[0]
+        return self._filter(state or State(), self._calibrate(probabilities), elapsed)[0]
 
     def resume(self, state: State) -> State:
         return State(state.pace)
 
     def smooth(self, probabilities: Floats, elapsed: Floats) -> Tracked:
+        probabilities = self._calibrate(probabilities)
         _, steps, likelihoods = self._filter(State(), probabilities, elapsed)
         beliefs = forward_backward(np.ones(len(self._stays)), steps, np.array(likelihoods))
         answers = beliefs.astype(np.float32).argmax(axis=1)
@@ -93,8 +96,8 @@ class HiddenMarkov(Tracker):
             stays = max(paced / self._usual_stay, seconds / LONGEST_STAY)
             weight = min(self._observations * stays, MOST_WEIGHT)
             if belief is None:
-                belief, paced, weight = np.ones(len(out)), 0.0, max(weight, 1.0)
-            likelihood = scan ** (weight * self._sharpness) + OUTLIERS
+                belief, paced, weight = np.ones(len(out)), 0.0, FIRST_WEIGHT
+            likelihood = scan**weight + OUTLIERS
             if len(self._passages):
                 likelihood = np.concatenate((likelihood, self._passages.dot(likelihood)))
             step = self._motion.over(paced)
@@ -117,8 +120,6 @@ class HiddenMarkov(Tracker):
 
     def _confidence(self, answers: Ints, beliefs: Floats, probabilities: Floats) -> Floats:
         blend = (1 - SCAN_SHARE) * beliefs
-        blend[:, : probabilities.shape[1]] += SCAN_SHARE * np.fmax(
-            self._calibrate(probabilities), 0
-        )
+        blend[:, : probabilities.shape[1]] += SCAN_SHARE * np.fmax(probabilities, 0)
         confidence: Floats = np.minimum(blend[np.arange(len(answers)), answers], self._ceiling)
         return confidence

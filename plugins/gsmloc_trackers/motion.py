@@ -7,14 +7,13 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gsmloc_core import Flags, Floats, Ints
-from gsmloc_core.basics.markov import Step
+from gsmloc_core.toolkit import Flags, Floats, Ints, Step
 
 INTERVALS = [0.0, *(0.01 * 2 ** (np.arange(110) / 6)).tolist()]
 """Elapsed time is rounded up to one of these, 10 ms to 50 min, so that steps can be reused."""
 DENSE_STATES = 160
 """Up to here a whole matrix is quicker than a list of passages."""
-FURTHER = 0.125
+FURTHER = 0.25
 """After many stays, the share of moves that have gone further than a neighbour."""
 
 

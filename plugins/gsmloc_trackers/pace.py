@@ -7,13 +7,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsmloc_core import Calibration, Floats, ZoneGraph
+from gsmloc_core import Calibration, ZoneGraph
+from gsmloc_core.toolkit import Floats
 
-PASSAGE_STAY = 5.0
+PASSAGE_STAY = 2.2
 """Seconds in a zone that the classifier does not know, which is usually a corridor."""
-SURVEY_SHARE = 0.38
+SURVEY_SHARE = 0.26
 """How far the length of the survey's visits says how long people stay."""
-PRIOR_MOVES = 10.0
+PRIOR_MOVES = 12.5
 """The site's pace counts as this many of a device's own moves."""
 MEMORY = 1800.0
 """Seconds over which a device's moves are forgotten."""

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from gsmloc_core import Calibration, Flags, Floats
-from gsmloc_core.basics.markov import normalised
+from gsmloc_core import Calibration
+from gsmloc_core.toolkit import Flags, Floats, normalised
 
 
 def resemblance(adjacency: Flags, calibration: Calibration) -> Floats:

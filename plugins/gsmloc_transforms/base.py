@@ -8,8 +8,8 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from msgspec.structs import replace
 
-from gsmloc_core import Floats, Ints, Transform, above_floor
-from gsmloc_core.plugin.state import State, Stateful
+from gsmloc_core import Transform
+from gsmloc_core.toolkit import Floats, Ints, State, Stateful, above_floor
 
 
 class Mapper(State, frozen=True):

@@ -8,7 +8,8 @@ from typing import Annotated, Any, Self
 import msgspec
 import numpy as np
 
-from gsmloc_core import InputError, Pipeline, above_floor, floor_of
+from gsmloc_core import InputError, Pipeline
+from gsmloc_core.toolkit import above_floor, floor_of
 from gsmloc_transforms.base import Selection, Selector
 
 Count = Annotated[int, msgspec.Meta(ge=1)]

@@ -9,13 +9,11 @@ from typing import Any, Literal, Self
 import numpy as np
 from msgspec import structs
 
-from gsmloc_core import (
+from gsmloc_core import InputError, Pipeline, Transform
+from gsmloc_core.toolkit import (
     Floats,
     Fold,
-    InputError,
     Ints,
-    Pipeline,
-    Transform,
     above_floor,
     floor_of,
     unfitted,

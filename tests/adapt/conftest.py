@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from gsmloc_core import Recipe, Registry, ScanTable, Site, Stage, TrainingSet, fit_model
+from gsmloc_core import Recipe, Registry, ScanTable, Site, Stage
+from gsmloc_core.training import TrainingSet, fit_model
 from gsmloc_sim.simulator import Simulator
 
 

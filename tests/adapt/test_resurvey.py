@@ -3,7 +3,8 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from gsmloc_core import Engine, ScanTable, TrainingSet
+from gsmloc_core import Engine, ScanTable
+from gsmloc_core.training import TrainingSet
 
 MONTHS = 90 * 86_400
 

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 
 from gsmloc_adapt.memory import Memory
 from gsmloc_adapt.selftrain import SelfTraining
-from gsmloc_core import UNKNOWN, Drift, Engine, ScanTable, Site
+from gsmloc_core import Drift, Engine, ScanTable, Site
+from gsmloc_core.data.estimates import UNKNOWN
 from gsmloc_sim.simulator import Simulator
 from gsmloc_sim.trip import Trip
 

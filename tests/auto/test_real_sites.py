@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 from gsmloc_classifiers.auto import AutoClassifier
-from gsmloc_core import TrainingSet, read_table
+from gsmloc_core import read_table
+from gsmloc_core.training import TrainingSet
 
 
 def task(shared, name):

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from gsmloc_classifiers.lda import LDA
-from gsmloc_core import Classifier, Estimator, Transform, floor_of, hookimpl
+from gsmloc_core import Classifier, Estimator, Transform, hookimpl
+from gsmloc_core.basics.arrays import floor_of
 
 
 class Relative(Transform):

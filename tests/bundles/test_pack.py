@@ -12,7 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
-from gsmloc_core import Site, fold
+from gsmloc_core import Site
+from gsmloc_core.basics.names import canonical
 from gsmloc_core.site.bundle import package_of
 
 
@@ -95,7 +96,7 @@ NAMES = st.text("aAbé房1-_. /", min_size=1, max_size=4) | st.text(min_size=1, 
 @given(NAMES, NAMES)
 def test_any_name_gives_a_valid_package_of_its_own(one, other):
     packages = [canonicalize_name(package_of(name), validate=True) for name in (one, other)]
-    assert (packages[0] == packages[1]) == (fold(one) == fold(other))
+    assert (packages[0] == packages[1]) == (canonical(one) == canonical(other))
     assert package_of(one).isidentifier()
     assert len(package_of(one)) < 64
 

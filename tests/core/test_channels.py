@@ -1,7 +1,16 @@
 import pytest
 
-from gsmloc_core import BANDS, FULL_BAND, InputError, channel_at, frequency_of, gsm_channel
-from gsmloc_core.basics.channels import lte_channel, nr_channel, umts_channel
+from gsmloc_core import InputError
+from gsmloc_core.basics.channels import (
+    BANDS,
+    FULL_BAND,
+    channel_at,
+    frequency_of,
+    gsm_channel,
+    lte_channel,
+    nr_channel,
+    umts_channel,
+)
 
 
 def test_the_full_band_has_the_papers_548_channels():

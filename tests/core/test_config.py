@@ -1,6 +1,7 @@
 import pytest
 
-from gsmloc_core import GsmlocError, Recipe, Stage, Zone
+from gsmloc_core import GsmlocError, Recipe, Stage
+from gsmloc_core.data.zones import Zone
 from gsmloc_core.site.config import parse_config
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from gsmloc_core import Evaluation, Trace
+from gsmloc_core.evaluation import Evaluation, Trace
 
 
 def trace(truth, raw, tracked, times=None):

@@ -2,7 +2,7 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gsmloc_core import hold_out
+from gsmloc_core.data.holdout import hold_out
 
 DAY = 86_400
 

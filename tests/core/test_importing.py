@@ -12,20 +12,12 @@ import numpy as np
 import polars as pl
 import pytest
 
-from gsmloc_core import (
-    InputError,
-    Layout,
-    Scan,
-    ScanTable,
-    Site,
-    open_scanner,
-    read_table,
-    write_table,
-)
+from gsmloc_core import InputError, Scan, ScanTable, Site, open_scanner, read_table, write_table
 from gsmloc_core.basics import text as text_module
 from gsmloc_core.data import scans as scans_module
 from gsmloc_core.tables import read as read_module
 from gsmloc_core.tables import readings
+from gsmloc_core.tables.layout import Layout
 from rooms import walk
 
 CASES = Path(__file__).parent / "imports"

@@ -13,15 +13,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gsmloc_core import (
-    InputError,
-    Scan,
-    ScanTable,
-    TableWriter,
-    read_table,
-    write_table,
-)
+from gsmloc_core import InputError, Scan, ScanTable, read_table, write_table
 from gsmloc_core.tables import recording, written
+from gsmloc_core.tables.write import TableWriter
 from launching import LAUNCHER, posix, until
 from rooms import assert_same, saved, trained_site, walk
 

@@ -9,9 +9,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gsmloc_core import Scan, ScanTable, Site, TableWriter, read_table, train
+from gsmloc_core import Scan, ScanTable, Site, read_table, train
 from gsmloc_core.data.passing import without_passing
 from gsmloc_core.data.sparse import SparseScans
+from gsmloc_core.tables.write import TableWriter
 from rooms import CHANNELS, START, TIAN, assert_same, survey, walk
 
 

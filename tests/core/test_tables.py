@@ -10,19 +10,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gsmloc_core import (
-    InputError,
-    Layout,
-    Scan,
-    ScanTable,
-    TableWriter,
-    read_blocks,
-    read_table,
-    tidy,
-    write_table,
-)
+from gsmloc_core import InputError, Scan, ScanTable, read_table, write_table
 from gsmloc_core.basics import text as text_module
+from gsmloc_core.basics.names import tidy
 from gsmloc_core.tables import read as read_module
+from gsmloc_core.tables.layout import Layout
+from gsmloc_core.tables.read import read_blocks
+from gsmloc_core.tables.write import TableWriter
 from rooms import assert_same, saved, walk
 
 CLEAN = """\

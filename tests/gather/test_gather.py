@@ -8,10 +8,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gsmloc_core import InputError, Layout, Scan, read_table
+from gsmloc_core import InputError, Scan, read_table
 from gsmloc_core.data import gather as limits
+from gsmloc_core.data.blocks import in_blocks
 from gsmloc_core.data.gather import Gather, Reading, Status
-from gsmloc_core.data.long_form import in_blocks
+from gsmloc_core.tables.layout import Layout
 
 START = 1_770_000_000
 

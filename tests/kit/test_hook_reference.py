@@ -13,7 +13,7 @@ import typer
 from typer.testing import CliRunner
 
 import gsmloc_core as core
-from gsmloc_core import testing
+from gsmloc_core import testing, toolkit
 from gsmloc_core.model.pipeline import FitContext
 from gsmloc_core.plugin import abilities, hookspecs
 
@@ -105,9 +105,9 @@ def test_every_example_loads(code, monkeypatch):
 
 def test_the_example_preset_trains(example):
     registry = core.Registry(example("register_presets"))
-    survey = core.TrainingSet.of(testing.toy_survey())
+    survey = toolkit.TrainingSet.of(testing.toy_survey())
     assert (
-        core.fit_model(survey, registry.load("preset", "quick"), registry).calibration.accuracy
+        toolkit.fit_model(survey, registry.load("preset", "quick"), registry).calibration.accuracy
         > 0.9
     )
 

@@ -22,7 +22,7 @@ from sklearn.preprocessing import StandardScaler
 from sklearn.svm import SVC, LinearSVC
 
 import gsmloc_core as core
-from gsmloc_core import Recipe, Stage, testing
+from gsmloc_core import Recipe, Stage, testing, toolkit
 from gsmloc_core.model.file import read_model
 from gsmloc_core.testing.contract import stored
 from gsmloc_core.testing.toy import NearestMean, large_survey
@@ -48,7 +48,9 @@ def wrapping(estimator):
 
 
 def trained(classifier, registry):
-    return core.fit_model(core.TrainingSet.of(testing.toy_survey()), Recipe(classifier), registry)
+    return toolkit.fit_model(
+        toolkit.TrainingSet.of(testing.toy_survey()), Recipe(classifier), registry
+    )
 
 
 def edited(content, change):

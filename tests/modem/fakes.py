@@ -10,7 +10,8 @@ import usb.backend
 import usb.core
 from serial.tools.list_ports_common import ListPortInfo
 
-from gsmloc_core import FULL_BAND, open_scanner
+from gsmloc_core import open_scanner
+from gsmloc_core.basics.channels import FULL_BAND
 from gsmloc_modem.emulator.firmware import Firmware
 
 OK = "\r\nOK\r\n"

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gsmloc_core import FULL_BAND, InputError, Registry, open_scanner
+from gsmloc_core import InputError, Registry, open_scanner
+from gsmloc_core.basics.channels import FULL_BAND
 from gsmloc_modem.carriers import Carrier, ChannelNames
 from gsmloc_modem.errors import GarbledReplyError
 from gsmloc_modem.reply import Reply

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 from sklearn.linear_model import RidgeClassifier
 
-from gsmloc_core import Classifier, Registry, Site, TrainingSet, hookimpl
+from gsmloc_core import Classifier, Registry, Site, hookimpl
+from gsmloc_core.training import TrainingSet
 from gsmloc_papers import partition, trials
 from gsmloc_papers.candidates import named_candidates, paper_candidates
 

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from gsmloc_core import Recipe, Registry, Stage, TrainingSet, build_pipeline, read_table
+from gsmloc_core import Recipe, Registry, Stage, read_table
+from gsmloc_core.training import TrainingSet, build_pipeline
 
 
 def accuracies(task, *recipes):

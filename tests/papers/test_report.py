@@ -5,8 +5,10 @@ from html.parser import HTMLParser
 import numpy as np
 import pytest
 
-from gsmloc_core import Evaluation, Site, Trace, ZoneGraph, write_report, write_table
+from gsmloc_core import Site, ZoneGraph, write_table
+from gsmloc_core.evaluation import Evaluation, Trace
 from gsmloc_core.report.advice import advice
+from gsmloc_core.report.page import write_report
 
 HOSTILE = '"><script>document.title="x"</script><img src=x>&amp;'
 

@@ -5,7 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gsmloc_core import GsmlocError, ScanTable, Site, fold, write_table
+from gsmloc_core import GsmlocError, ScanTable, Site, write_table
+from gsmloc_core.basics.names import canonical
 from gsmloc_core.testing.sinks import EstimateSinkContract
 from gsmloc_server.mqtt import MqttSink, slug
 from server.harness import MARKUP, START, Broker, free_port, gsmloc, scans, until
@@ -125,7 +126,9 @@ def test_a_broker_that_is_not_there_is_an_error():
 
 
 @settings(derandomize=True, max_examples=100)
-@given(st.lists(st.text("aA/+#-_ $é\0", min_size=1, max_size=4).filter(fold), unique_by=fold))
+@given(
+    st.lists(st.text("aA/+#-_ $é\0", min_size=1, max_size=4).filter(canonical), unique_by=canonical)
+)
 def test_names_become_distinct_plain_topic_levels(names):
     assert all(re.fullmatch(r"[a-z0-9_-]+", slug(name)) for name in names)
     assert len(set(map(slug, names))) == len(names)

@@ -13,7 +13,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from rich.console import Console
 
-from gsmloc_core import Site, Zone, ZoneGraph
+from gsmloc_core import Site, ZoneGraph
+from gsmloc_core.data.zones import Zone
 from gsmloc_sim.demo.floor_plan import FloorPlan
 from gsmloc_sim.demo.view import TrackedWalk
 from gsmloc_sim.samples import SAMPLES

@@ -7,7 +7,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from matplotlib.path import Path as Polygon
 
-from gsmloc_core import FULL_BAND, InputError, Zone, ZoneGraph
+from gsmloc_core import InputError, ZoneGraph
+from gsmloc_core.basics.channels import FULL_BAND
+from gsmloc_core.data.zones import Zone
 from gsmloc_sim.geometry import crossings, inside, sides_of
 from gsmloc_sim.network import CELLS, MAX_RETUNINGS
 from gsmloc_sim.propagation import Field

@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from gsmloc_core import format_time, frequency_of
+from gsmloc_core.basics.channels import frequency_of
+from gsmloc_core.tables.times import format_time
 from sweep.writers import read
 
 

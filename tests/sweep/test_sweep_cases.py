@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from gsmloc_core import InputError, format_time
+from gsmloc_core import InputError
+from gsmloc_core.tables.times import format_time
 from sweep.writers import carriers, read, rtl_power, soapy_power
 
 CASES = Path(__file__).with_name("cases")

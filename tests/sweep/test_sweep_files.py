@@ -12,7 +12,8 @@ import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gsmloc_core import GSM900, GsmlocError, InputError, open_scanner
+from gsmloc_core import GsmlocError, InputError, open_scanner
+from gsmloc_core.basics.channels import GSM900
 from gsmloc_core.testing import ScannerContract
 from gsmloc_sweep.recording import Reading, Recording
 from gsmloc_sweep.scanner import SweepScanner

@@ -12,14 +12,8 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from gsmloc_core import (
-    FULL_BAND,
-    GSM900,
-    InputError,
-    ScannerError,
-    ScannerTimeoutError,
-    open_scanner,
-)
+from gsmloc_core import InputError, ScannerError, ScannerTimeoutError, open_scanner
+from gsmloc_core.basics.channels import FULL_BAND, GSM900
 from gsmloc_core.testing import ScannerContract
 from gsmloc_sweep.scanner import SweepScanner
 from sweep.writers import carriers, hackrf_sweep, rtl_power, soapy_power

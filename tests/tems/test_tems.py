@@ -8,7 +8,8 @@ import xlsxwriter
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from gsmloc_core import GsmlocError, InputError, Registry, ScanTable, format_time, open_scanner
+from gsmloc_core import GsmlocError, InputError, Registry, ScanTable, open_scanner
+from gsmloc_core.tables.times import format_time
 from gsmloc_core.testing import ScannerContract, toy_survey, toy_walk
 from gsmloc_tems.export import Export
 from gsmloc_tems.scanner import TemsScanner

@@ -2,7 +2,8 @@
 
 from collections.abc import Iterable
 
-from gsmloc_core import InputError, fold, suggestion
+from gsmloc_core import InputError
+from gsmloc_core.toolkit import canonical, suggestion
 
 SURVIVABLE = (
     "noise",
@@ -26,7 +27,7 @@ def faults_named(names: Iterable[str]) -> set[str]:
     """`all` is every fault that a driver can survive, and `none` is none."""
     groups = {"all": set(SURVIVABLE), "none": set()} | {name: {name} for name in FAULTS}
     faults: set[str] = set()
-    for name in (word for text in names for word in fold(text).replace(",", " ").split()):
+    for name in (word for text in names for word in canonical(text).replace(",", " ").split()):
         if name not in groups:
             raise InputError(f"no fault is named {name!r}; {suggestion(name, groups)}")
         faults |= groups[name]

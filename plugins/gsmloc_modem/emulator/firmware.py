@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 
-from gsmloc_core import InputError, fold, suggestion
+from gsmloc_core import InputError
+from gsmloc_core.toolkit import canonical, suggestion
 from gsmloc_modem.dialects.telit import BAND_PAIRS, ENDED, STARTED
 from gsmloc_modem.emulator.faults import EVERY, UNPLUG_AT, faults_named
 from gsmloc_modem.emulator.models import MODELS, Cell, Model
@@ -187,9 +188,9 @@ class CellFirmware(Firmware):
 
 def firmware_for(dialect: str, listen: Listen, faults: Iterable[str], period: float) -> Firmware:
     """A modem that speaks this dialect."""
-    if fold(dialect) in ("telit", "telit-numeric"):
+    if canonical(dialect) in ("telit", "telit-numeric"):
         return Firmware(listen, faults, period)
-    if model := MODELS.get(fold(dialect)):
+    if model := MODELS.get(canonical(dialect)):
         return CellFirmware(model, listen, faults, period)
     raise InputError(f"no modem speaks {dialect!r} here; {suggestion(dialect, ['telit', *MODELS])}")
 

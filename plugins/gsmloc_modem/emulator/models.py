@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from gsmloc_core import BANDS
+from gsmloc_core.toolkit import BANDS
 
 MAX_CELLS = 7
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Container, Iterator, Mapping
 
-from gsmloc_core import BANDS
+from gsmloc_core.toolkit import BANDS
 
 DECODABLE_DBM = -90
 """Weaker carriers are reported without an identity."""

@@ -11,10 +11,8 @@ from collections.abc import Iterable, Iterator
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from gsmloc_core import Device, ScannerError, ScannerTimeoutError, first_line
-from gsmloc_core.basics.extras import require_extra
-from gsmloc_core.data.gather import Reading
-from gsmloc_core.plugin.gathering import ReadingScanner
+from gsmloc_core import Device, Reading, ReadingScanner, ScannerError, ScannerTimeoutError
+from gsmloc_core.toolkit import first_line, require_extra
 from gsmloc_radios.ble.identity import Selection, beacon_id, is_lasting
 from gsmloc_radios.dbus import AbsentError, Service
 from gsmloc_radios.polling import Seconds, retried

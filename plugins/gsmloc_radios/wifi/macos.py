@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import Any
 
 from gsmloc_core import ScannerError
-from gsmloc_core.basics.extras import require_extra
+from gsmloc_core.toolkit import require_extra
 from gsmloc_radios.polling import TransientError
 from gsmloc_radios.wifi.interface import AccessPoint, Interface
 

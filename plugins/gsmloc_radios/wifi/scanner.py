@@ -5,7 +5,8 @@ import sys
 import time
 from collections.abc import Callable, Iterable
 
-from gsmloc_core import Device, GsmlocError, ScannerError, fold, suggestion
+from gsmloc_core import Device, GsmlocError, ScannerError
+from gsmloc_core.toolkit import canonical, suggestion
 from gsmloc_radios.polling import PolledScanner, Seconds, TransientError
 from gsmloc_radios.wifi import linux, macos, windows
 from gsmloc_radios.wifi.interface import Interface
@@ -31,7 +32,7 @@ class WifiScanner(PolledScanner):
     def open(self) -> None:
         if not (found := _interfaces()):
             raise ScannerError("no wireless interface was found; turn Wi-Fi on")
-        named = [each for each in found if fold(self.target) in ("", fold(each.name))]
+        named = [each for each in found if canonical(self.target) in ("", canonical(each.name))]
         if not named:
             hint = suggestion(self.target, [each.name for each in found])
             raise ScannerError(f"there is no wireless interface {self.target!r}; {hint}")

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
-import gsmloc_core as core
+from gsmloc_core import toolkit
 from gsmloc_server import limits
 from gsmloc_server.messages import EARLIEST_TIME, LATEST_TIME, Name
 
@@ -98,19 +98,22 @@ def channel_name(kind: str, sensor: str, known: frozenset[str] = frozenset()) ->
 
     Where the survey has the channel only as the bare id or in the PCS band, that name is used.
     """
-    kind, sensor = core.fold(kind), core.fold(sensor)
+    kind, sensor = toolkit.canonical(kind), toolkit.canonical(sensor)
     usual, other = f"{kind}:{sensor}", sensor
     if kind == "gsm" and sensor.isdecimal() and len(sensor) < 5:
         arfcn = int(sensor)
-        usual, other = core.gsm_channel(arfcn) or usual, core.gsm_channel(arfcn, pcs=True) or other
-    elif kind == "gsm" and sensor.partition(":")[0] in core.BANDS:
+        usual, other = (
+            toolkit.gsm_channel(arfcn) or usual,
+            toolkit.gsm_channel(arfcn, pcs=True) or other,
+        )
+    elif kind == "gsm" and sensor.partition(":")[0] in toolkit.BANDS:
         usual = sensor
     return usual if usual in known else next((n for n in (other, sensor) if n in known), usual)
 
 
 def _measured(kind: str, readings: dict[str, float]) -> dict[str, float]:
     """The readings that have both an address and a level."""
-    placeholders = NO_RSSI.get(core.fold(kind), ())
+    placeholders = NO_RSSI.get(toolkit.canonical(kind), ())
     return {
         sensor: level
         for sensor, level in readings.items()

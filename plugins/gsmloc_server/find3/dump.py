@@ -8,7 +8,8 @@ from pathlib import Path
 
 import msgspec
 
-from gsmloc_core import InputError, Scan, Scanner, fold, suggestion, text_lines
+from gsmloc_core import InputError, Scan, Scanner
+from gsmloc_core.toolkit import canonical, suggestion, text_lines
 from gsmloc_server.find3.body import Find3Scan
 
 _SENSORS = re.compile(r'\s*\{.*"s"\s*:\s*\{')
@@ -33,9 +34,9 @@ class Find3Dump(Scanner):
 
     def scans(self) -> Iterator[Scan]:
         families: set[str] = set()
-        wanted = fold(self.family)
+        wanted = canonical(self.family)
         for number, posted in self._lines():
-            families.add(family := fold(posted.f))
+            families.add(family := canonical(posted.f))
             if not wanted and len(families) > 1:
                 raise InputError(
                     f"{self.target}, line {number}: the families {' and '.join(sorted(families))} "

@@ -4,8 +4,8 @@ import math
 import time
 from collections.abc import Collection
 
-from gsmloc_core import InputError, fold
-from gsmloc_core.data.gather import Reading
+from gsmloc_core import InputError, Reading
+from gsmloc_core.toolkit import canonical
 from gsmloc_server import intake, limits
 from gsmloc_server.find3.body import Find3Scan
 from gsmloc_server.readings import Readings
@@ -27,7 +27,7 @@ class Passive:
         self.surveying: dict[str, str] = {}
         """The zone that each surveying device is in."""
         self._site = site
-        self._wanted = set(map(fold, wanted))
+        self._wanted = set(map(canonical, wanted))
         self._ahead = -math.inf
         """The latest of the receivers' clocks, less the monotonic one."""
 
@@ -37,11 +37,11 @@ class Passive:
             raise InputError("the scan has no readings; check that the receiver may scan")
         moment, readings = self._time(report), []
         for kind, levels in report.s.items():
-            channel = self._channel(report.device, fold(kind))
+            channel = self._channel(report.device, canonical(kind))
             for address, level in (levels or {}).items():
-                device = f"{fold(kind)}-{fold(address)}"
+                device = f"{canonical(kind)}-{canonical(address)}"
                 zone = self.surveying.get(device, "")
-                if zone or not self._wanted or self._wanted & {device, fold(address)}:
+                if zone or not self._wanted or self._wanted & {device, canonical(address)}:
                     name = intake.checked_name("device", device)
                     readings.append(Reading(moment, name, channel, level, zone))
         await self.readings.add(readings)
@@ -49,13 +49,13 @@ class Passive:
 
     def survey(self, device: str, zone: str) -> None:
         """Store the device's scans under this zone from now on, or stop if it is blank."""
-        if not fold(zone):
-            self.surveying.pop(fold(device), None)
+        if not canonical(zone):
+            self.surveying.pop(canonical(device), None)
             return
         self._site.live.check_writable()
-        if fold(device) not in self.surveying and len(self.surveying) >= limits.DEVICES:
+        if canonical(device) not in self.surveying and len(self.surveying) >= limits.DEVICES:
             raise InputError(f"{limits.DEVICES:,} devices are surveying already; stop some")
-        self.surveying[fold(device)] = intake.checked_name("zone", zone).lower()
+        self.surveying[canonical(device)] = intake.checked_name("zone", zone).lower()
 
     def _time(self, report: Find3Scan) -> float:
         """Receivers' clocks differ, and one that is slow would cut its readings off the others'."""
@@ -67,7 +67,7 @@ class Passive:
 
     def _channel(self, receiver: str, kind: str) -> str:
         """`rx:NAME`, unless the survey has the name in FIND3's dumps, or the bare one."""
-        name = fold(intake.checked_name("receiver", receiver))
+        name = canonical(intake.checked_name("receiver", receiver))
         names = (f"rx:{name}", f"{kind}:{name}-{kind}", name)
         return intake.checked_channel(
             next((n for n in names if n in self._site.live.channels), names[0])

@@ -9,7 +9,8 @@ from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.websockets import WebSocket
 
-from gsmloc_core import InputError, fold
+from gsmloc_core import InputError
+from gsmloc_core.toolkit import canonical
 from gsmloc_server import intake
 from gsmloc_server.endpoints import HEADERS, Api, Refusal
 from gsmloc_server.find3 import replies as r
@@ -66,7 +67,7 @@ async def find3_passive(server: Server, body: Find3Scan) -> Outcome:
 async def find3_passive_settings(server: Server, body: PassiveSettings) -> Outcome:
     """Start or end a survey by a device that passive receivers hear."""
     passive = server.passive[server.site(body.family)]
-    if fold(body.device):
+    if canonical(body.device):
         passive.survey(body.device, body.location)
     places = [f"{device} in {zone}" for device, zone in passive.surveying.items()]
     return Outcome(True, f"learning from {', '.join(places) or 'no device'}")
@@ -147,7 +148,7 @@ async def view(request: Request) -> Response:
 
 async def pushes(socket: WebSocket) -> None:
     """A message for each scan of `device`, or of everyone if that is `all`."""
-    device = fold(socket.query_params.get("device", "all"))
+    device = canonical(socket.query_params.get("device", "all"))
     try:
         site: TrackedSite = socket.app.state.server.site(socket.query_params.get("family", ""))
     except Refusal:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-import gsmloc_core as core
+from gsmloc_core import toolkit
 from gsmloc_core.launcher import console, percent, print_table, registry, say
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def _play(walk: TrackedWalk, seconds: float) -> None:
 
 
 def _print_figures(walk: TrackedWalk) -> None:
-    found = core.Evaluation.of(walk.trace)
+    found = toolkit.Evaluation.of(walk.trace)
     both = found.raw, found.tracked
     minutes = (walk.trace.times[-1] - walk.trace.times[0]) / 60
     print(f"{walk.name}: {len(walk.trace):,} simulated scans, a walk of {minutes:.0f} minutes")

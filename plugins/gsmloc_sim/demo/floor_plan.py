@@ -7,7 +7,8 @@ import numpy as np
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from gsmloc_core import Floats, Ints, ZoneGraph
+from gsmloc_core import ZoneGraph
+from gsmloc_core.toolkit import Floats, Ints
 from gsmloc_sim.geometry import inside, sides_of
 
 WALKER, RAW, TRACKED = "●", "◆", "░"

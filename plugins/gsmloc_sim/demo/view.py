@@ -8,7 +8,8 @@ from rich.console import Group
 from rich.table import Table
 from rich.text import Text
 
-from gsmloc_core import UNKNOWN, InputError, Site, Trace
+from gsmloc_core import InputError, Site
+from gsmloc_core.toolkit import UNKNOWN, Trace
 from gsmloc_sim.demo import floor_plan
 from gsmloc_sim.demo.floor_plan import FloorPlan
 from gsmloc_sim.simulator import Simulator
