@@ -106,7 +106,8 @@ class Drift(Struct):
 
 
 class Device(Struct):
-    """`age` is the seconds since its latest scan arrived. `zone` is null unless it is present."""
+    """`age` is the seconds since its latest scan arrived. `zone` is null unless it is present.
+    `gain` is the dB by which its levels lie above the survey's, if the adapter estimates that."""
 
     device: str
     status: Status
@@ -115,6 +116,7 @@ class Device(Struct):
     time: float | None
     age: float
     drift: Drift
+    gain: float | None
 
 
 class Move(Struct):

@@ -83,6 +83,7 @@ class TrackedSite:
         raise Refusal(404, f"no device {name!r} has been heard; post a scan of it first")
 
     def describe(self, presence: Presence) -> Device:
+        gain = self.live.engine.gain(presence.name)
         return Device(
             presence.name,
             presence.status,
@@ -91,6 +92,7 @@ class TrackedSite:
             presence.estimate.time,
             round(presence.age, 3),
             self.drift(presence),
+            None if gain is None else round(float(gain), 1),
         )
 
     def drift(self, presence: Presence) -> Drift:

@@ -140,6 +140,16 @@ def test_drift_reaches_the_device_and_the_metrics(server):
     assert "drifting" not in server.get("/metrics").text
 
 
+def test_a_devices_status_has_its_gain(server):
+    for device, gain in (("in hand", 0), ("in pocket", -10)):
+        table = ScanTable.concat(
+            scans(z, 100, device, START + 100 * n) for n, z in enumerate(ZONES)
+        )
+        table.levels += gain
+        server.post(f"{SITE}/scans", batch(table)).raise_for_status()
+        assert server.get(f"{SITE}/devices/{device}").json()["gain"] == pytest.approx(gain, abs=2)
+
+
 def test_presence_from_arrival_to_away_and_back(serve, original):
     served = serve(original, "--away-after", 1)
     assert served.get("/health").json()["status"] == "ok"
