@@ -89,6 +89,16 @@ def test_an_empty_site_is_surveyed_and_trains_by_itself(serve, tmp_path):
     assert served.locate("ann", "attic") == "attic"
 
 
+def test_surveys_full_of_one_off_addresses_are_stored_and_trained_on(serve, home):
+    served, addresses = serve(home), count()
+    body = batch(scans("attic", 2000)) | {"zone": "attic"}
+    for scan in body["scans"]:
+        scan["levels"] |= {f"ble:{next(addresses)}": -80 for _ in range(30)}
+    assert served.post(f"{SITE}/surveys", body).json() == {"stored": 2000}
+    assert served.post(f"{SITE}/train").json()["problem"] is None
+    assert served.locate("ann", "attic") == "attic"
+
+
 def test_requests_are_answered_during_training(serve, home):
     served = serve(home)
     upload(served, "attic", 60)
