@@ -16,10 +16,12 @@ def register_scanners(register: Register) -> None:
 @hookimpl
 def register_scan_sinks(register: Register) -> None:
     for name in ("http", "https", "send"):
-        register(name, f"{__name__}.sender:Sender", "posts scans to a gsmloc server")
+        register(name, f"{__name__}.sinks.sender:Sender", "posts scans to a gsmloc server")
 
 
 @hookimpl
 def register_estimate_sinks(register: Register) -> None:
     for name in ("mqtt", "mqtts"):
-        register(name, f"{__name__}.mqtt:MqttSink", "publishes zone changes for Home Assistant")
+        register(
+            name, f"{__name__}.sinks.mqtt:MqttSink", "publishes zone changes for Home Assistant"
+        )

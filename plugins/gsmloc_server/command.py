@@ -72,9 +72,9 @@ def serve(
 ) -> None:
     """Track many devices over HTTP, with a live map."""
     require_extra("serve", "serve", "starlette", "uvicorn", "prometheus_client")
-    from gsmloc_server import app
-    from gsmloc_server.live import LiveSite
-    from gsmloc_server.server import Server, Settings
+    from gsmloc_server.http import app
+    from gsmloc_server.live.server import Server, Settings
+    from gsmloc_server.live.site import LiveSite
 
     with app.listen(host, port, token) as listening:
         live = [

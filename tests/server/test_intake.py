@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gsmloc_server import intake
+from gsmloc_server.live import intake
 from gsmloc_server.messages import Batch, Row
 
 

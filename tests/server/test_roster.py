@@ -1,6 +1,6 @@
 from gsmloc_core import Estimate
 from gsmloc_server import limits
-from gsmloc_server.roster import Roster
+from gsmloc_server.live.roster import Roster
 
 
 def test_only_a_device_that_is_away_makes_room():

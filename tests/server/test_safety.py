@@ -2,7 +2,7 @@ import pytest
 from websockets.exceptions import InvalidStatus
 
 from gsmloc_core import InputError
-from gsmloc_server.guard import check_exposure
+from gsmloc_server.http.guard import check_exposure
 from server.harness import TOKEN, gsmloc, levels
 
 

@@ -5,7 +5,7 @@ import pytest
 
 from gsmloc_core import GsmlocError, InputError, ScanTable, Site, write_table
 from gsmloc_core.testing.sinks import ScanSinkContract
-from gsmloc_server.sender import Sender
+from gsmloc_server.sinks.sender import Sender
 from server.harness import START, TOKEN, free_port, scans, until
 
 WITHOUT_THE_EXTRA = """

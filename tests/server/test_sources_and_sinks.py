@@ -8,7 +8,7 @@ from dataclasses import replace
 import pytest
 
 from gsmloc_core import Site, write_table
-from gsmloc_server.sender import Sender
+from gsmloc_server.sinks.sender import Sender
 from server.harness import CHANNELS, batch, gsmloc, levels, scans, until
 
 PLUGIN = """

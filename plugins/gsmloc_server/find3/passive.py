@@ -6,10 +6,11 @@ from collections.abc import Collection
 
 from gsmloc_core import InputError, Reading
 from gsmloc_core.toolkit import canonical
-from gsmloc_server import intake, limits
+from gsmloc_server import limits
 from gsmloc_server.find3.body import Find3Scan
-from gsmloc_server.readings import Readings
-from gsmloc_server.tracking import TrackedSite
+from gsmloc_server.live import intake
+from gsmloc_server.live.readings import Readings
+from gsmloc_server.live.tracking import TrackedSite
 
 LARGEST_SKEW = 3_600
 """A report more seconds than this behind the others is from a recording, not from a slow clock."""

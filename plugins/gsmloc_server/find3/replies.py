@@ -6,8 +6,8 @@ from msgspec import Struct, field
 
 from gsmloc_core import Estimate
 from gsmloc_server.find3.body import Find3Scan, Gps
+from gsmloc_server.live.roster import Presence
 from gsmloc_server.messages import Outcome
-from gsmloc_server.roster import Presence
 
 GUESSES = 10
 UNKNOWN, AWAY = "?", "away"

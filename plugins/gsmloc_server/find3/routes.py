@@ -11,15 +11,17 @@ from starlette.websockets import WebSocket
 
 from gsmloc_core import InputError
 from gsmloc_core.toolkit import canonical
-from gsmloc_server import intake
-from gsmloc_server.endpoints import HEADERS, Api, Refusal
 from gsmloc_server.find3 import replies as r
 from gsmloc_server.find3.body import Find3Scan, OlderScan, PassiveSettings
-from gsmloc_server.listeners import EVERYONE, Listener
+from gsmloc_server.http import sockets
+from gsmloc_server.http.endpoints import HEADERS, Api
+from gsmloc_server.live import intake
+from gsmloc_server.live.listeners import EVERYONE, Listener
+from gsmloc_server.live.roster import Presence
+from gsmloc_server.live.server import Server
+from gsmloc_server.live.tracking import TrackedSite
 from gsmloc_server.messages import Outcome
-from gsmloc_server.roster import Presence
-from gsmloc_server.server import Server
-from gsmloc_server.tracking import TrackedSite
+from gsmloc_server.refusal import Refusal
 
 INSERTED = Outcome(True, "inserted data")
 
@@ -159,8 +161,9 @@ async def pushes(socket: WebSocket) -> None:
         sensors, guesses = r.sensors(site.live.name, presence), r.current_guesses(presence)
         return r.Push(sensors, guesses, guesses[0].location, sensors.t)
 
-    await site.listeners.serve(
+    await sockets.serve(
         socket,
+        site.listeners,
         EVERYONE if device == "all" else device,
         Listener(),
         lambda listener: map(push, listener.devices),

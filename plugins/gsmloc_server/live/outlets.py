@@ -8,7 +8,7 @@ from typing import Self
 from gsmloc_core import Estimates, GsmlocError, Sink
 from gsmloc_core.toolkit import redacted
 from gsmloc_server import limits
-from gsmloc_server.problems import Problems
+from gsmloc_server.live.problems import Problems
 
 PATIENCE_SECONDS = 15
 

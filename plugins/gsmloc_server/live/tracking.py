@@ -10,25 +10,25 @@ import numpy as np
 from gsmloc_core import Estimate, Scan, ScanTable
 from gsmloc_core.toolkit import Levels, Unit, natural_key
 from gsmloc_server import limits
-from gsmloc_server.endpoints import Refusal
-from gsmloc_server.listeners import Listeners
-from gsmloc_server.live import LiveSite
+from gsmloc_server.live.counters import SiteMetrics
+from gsmloc_server.live.listeners import Listeners
+from gsmloc_server.live.outlets import Outlet
+from gsmloc_server.live.roster import Presence, Roster
+from gsmloc_server.live.site import LiveSite
 from gsmloc_server.messages import Device, Drift, Move, Occupancy
-from gsmloc_server.metrics import SiteMetrics
-from gsmloc_server.outlets import Outlet
-from gsmloc_server.roster import Presence, Roster
+from gsmloc_server.refusal import Refusal
 
 
 class TrackedSite:
     """Used from the event loop alone, which is what lets the engine do without locks."""
 
-    def __init__(self, live: LiveSite, away_after: float, metrics: SiteMetrics) -> None:
+    def __init__(self, live: LiveSite, away_after: float) -> None:
         self.live = live
         self.outlets: Sequence[Outlet] = ()
         self.listeners = Listeners()
         self.history: deque[Move] = deque(maxlen=limits.HISTORY)
         self.roster = Roster(away_after, self._moved, self.listeners.dropped)
-        self._metrics = metrics
+        self._metrics = SiteMetrics(live.name)
         self._problems: list[str] = []
         live.on_change = self.listeners.wake
 

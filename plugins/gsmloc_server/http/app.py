@@ -16,13 +16,15 @@ from starlette.types import ASGIApp
 
 from gsmloc_core import InputError
 from gsmloc_core.toolkit import first_line
-from gsmloc_server import api, openapi
-from gsmloc_server.endpoints import HEADERS, Refusal, reply
 from gsmloc_server.find3 import routes as find3
 from gsmloc_server.find3.replies import Push
-from gsmloc_server.guard import Guard, check_exposure
+from gsmloc_server.http import api, openapi
+from gsmloc_server.http.endpoints import HEADERS, refused, reply
+from gsmloc_server.http.guard import Guard, check_exposure
+from gsmloc_server.http.metrics import Metrics
+from gsmloc_server.live.server import Server
 from gsmloc_server.messages import Events
-from gsmloc_server.server import Server
+from gsmloc_server.refusal import Refusal
 
 CONNECTIONS = 10_000
 PAGE = {
@@ -55,7 +57,7 @@ def application(server: Server, token: str = "") -> ASGIApp:
         lifespan=server.upkeep,
     )
     app.router.redirect_slashes = False  # the redirect would lose the token
-    app.state.server = server
+    app.state.server, app.state.metrics = server, Metrics(server.sites)
     return Guard(app, token)
 
 
@@ -101,12 +103,12 @@ def _allow_many_connections() -> None:
 
 
 def _page(name: str, media_type: str) -> Response:
-    content = (files("gsmloc_server") / "page" / name).read_bytes()
+    content = (files("gsmloc_server") / "console" / name).read_bytes()
     return Response(content, headers=PAGE_HEADERS, media_type=media_type)
 
 
 async def _no_route(request: Request, error: Exception) -> Response:
     assert isinstance(error, HTTPException)
-    response = Refusal(error.status_code, f"{error.detail.lower()}; see /openapi.json").response()
+    response = refused(Refusal(error.status_code, f"{error.detail.lower()}; see /openapi.json"))
     response.headers.update(error.headers or {})
     return response

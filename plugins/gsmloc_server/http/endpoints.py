@@ -20,6 +20,7 @@ from starlette.routing import Route
 from gsmloc_core import GsmlocError, InputError
 from gsmloc_server import limits
 from gsmloc_server.messages import Outcome
+from gsmloc_server.refusal import Refusal
 
 Handler = TypeVar("Handler", bound=Callable[..., Awaitable[Any]])
 
@@ -30,16 +31,11 @@ HEADERS = {
 }
 
 
-class Refusal(GsmlocError):
-    def __init__(self, status: int, message: str) -> None:
-        super().__init__(message)
-        self.status = status
-
-    def response(self) -> Response:
-        response = reply(Outcome(False, str(self)), self.status)
-        if self.status == 401:
-            response.headers["www-authenticate"] = "Bearer"
-        return response
+def refused(refusal: Refusal) -> Response:
+    response = reply(Outcome(False, str(refusal)), refusal.status)
+    if refusal.status == 401:
+        response.headers["www-authenticate"] = "Bearer"
+    return response
 
 
 def reply(content: object, status: int = 200) -> Response:
@@ -77,8 +73,11 @@ class Endpoint:
         self.reply = hints.pop("return")
         self.body = hints.pop("body", None)
         self.in_path: list[str] = re.findall(r"{(\w+)", path)
-        self.in_query = {k: v for k, v in hints.items() if k not in ("server", *self.in_path)}
+        self.in_query = {
+            k: v for k, v in hints.items() if k not in ("server", "metrics", *self.in_path)
+        }
         self._takes_server = "server" in inspect.signature(handler).parameters
+        self._takes_metrics = "metrics" in hints
         self._decoder = msgspec.json.Decoder(self.body or Any, strict=not lenient)
 
     async def respond(self, request: Request) -> Response:
@@ -90,14 +89,16 @@ class Endpoint:
             refusal = error
         except GsmlocError as error:
             refusal = Refusal(422 if isinstance(error, InputError) else 409, str(error))
-        request.app.state.server.metrics.refused.labels(refusal.status).inc()
-        return reply(Outcome(False, str(refusal))) if self.lenient else refusal.response()
+        request.app.state.metrics.refused.labels(refusal.status).inc()
+        return reply(Outcome(False, str(refusal))) if self.lenient else refused(refusal)
 
     async def _arguments(self, request: Request) -> dict[str, Any]:
         server = request.app.state.server
         arguments = dict(request.path_params)
         if self._takes_server:
             arguments["server"] = server
+        if self._takes_metrics:
+            arguments["metrics"] = request.app.state.metrics
         for name, kind in self.in_query.items():
             if (text := request.query_params.get(name)) is not None:
                 try:

@@ -14,8 +14,8 @@ import numpy as np
 from gsmloc_core import GsmlocError, Scan, Scanner, ScanTable
 from gsmloc_core.launcher import open_source
 from gsmloc_core.toolkit import Combined, redacted
-from gsmloc_server.problems import Problems
-from gsmloc_server.tracking import TrackedSite
+from gsmloc_server.live.problems import Problems
+from gsmloc_server.live.tracking import TrackedSite
 
 FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 1.0, 30.0
 _TRACKING = "tracking from --source"

@@ -1,4 +1,4 @@
-"""The process in which the server retrains: `python -m gsmloc_server.retrain FOLDER`."""
+"""The process in which the server retrains: `python -m gsmloc_server.live.retrain FOLDER`."""
 
 import os
 import sys

@@ -11,12 +11,16 @@ from starlette.websockets import WebSocket
 import gsmloc_core as core
 from gsmloc_core import Reading, Status, toolkit
 from gsmloc_core.toolkit import grid_layout
-from gsmloc_server import intake, limits
+from gsmloc_server import limits
 from gsmloc_server import messages as m
-from gsmloc_server.endpoints import Api, Refusal
-from gsmloc_server.listeners import EVERYONE, Listener
-from gsmloc_server.server import Server
-from gsmloc_server.tracking import TrackedSite
+from gsmloc_server.http import sockets
+from gsmloc_server.http.endpoints import Api
+from gsmloc_server.http.metrics import Metrics
+from gsmloc_server.live import intake
+from gsmloc_server.live.listeners import EVERYONE, Listener
+from gsmloc_server.live.server import Server
+from gsmloc_server.live.tracking import TrackedSite
+from gsmloc_server.refusal import Refusal
 
 EVENT_SECONDS = 0.2
 
@@ -147,9 +151,9 @@ async def get_health(server: Server) -> m.Health:
 
 
 @api.route("GET", "/metrics")
-async def get_metrics(server: Server) -> str:
+async def get_metrics(metrics: Metrics) -> str:
     """Metrics in Prometheus's text format."""
-    return server.metrics.text()
+    return metrics.text()
 
 
 async def events(socket: WebSocket) -> None:
@@ -169,7 +173,7 @@ async def events(socket: WebSocket) -> None:
     listener.devices.update(dict.fromkeys(site.devices()))
     listener.moves.extend(site.history)
     listener.news.set()
-    await site.listeners.serve(socket, EVERYONE, listener, news, EVENT_SECONDS)
+    await sockets.serve(socket, site.listeners, EVERYONE, listener, news, EVENT_SECONDS)
 
 
 @lru_cache(maxsize=32)

@@ -17,8 +17,8 @@ import msgspec
 from gsmloc_core import Estimates, InputError, Sink
 from gsmloc_core.toolkit import Broker, canonical, topic_prefix
 from gsmloc_server import limits
+from gsmloc_server.live.roster import Presence, Roster
 from gsmloc_server.messages import Status
-from gsmloc_server.roster import Presence, Roster
 
 if TYPE_CHECKING:
     from paho.mqtt.client import MQTTMessage, MQTTMessageInfo

@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING, NamedTuple
 
 from prometheus_client import (
     CollectorRegistry,
     Counter,
-    Histogram,
     ProcessCollector,
     generate_latest,
 )
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-if TYPE_CHECKING:
-    from gsmloc_server.tracking import TrackedSite
+from gsmloc_server.live.counters import SCANS, SECONDS, UNKNOWN
+from gsmloc_server.live.tracking import TrackedSite
 
-BUCKETS = (0.0002, 0.0005, 0.001, 0.002, 0.005, 0.01, 0.03, 0.1, 0.3, 1)
 GAUGES = {
     "devices": ("Devices by status.", "status"),
     "zone_devices": ("Devices present in a zone.", "zone"),
@@ -30,12 +27,6 @@ GAUGES = {
 }
 
 
-class SiteMetrics(NamedTuple):
-    scans: Counter
-    unknown: Counter
-    seconds: Histogram
-
-
 class Metrics(Collector):
     def __init__(self, sites: Sequence[TrackedSite]) -> None:
         self._sites = sites
@@ -43,22 +34,8 @@ class Metrics(Collector):
         ProcessCollector(registry=registry)
         registry.register(self)
         self.refused = Counter("gsmloc_refused", "Requests refused.", ["status"], registry=registry)
-        self._scans = Counter("gsmloc_scans", "Scans tracked.", ["site"], registry=registry)
-        self._unknown = Counter(
-            "gsmloc_unknown_scans", "Scans like no surveyed zone.", ["site"], registry=registry
-        )
-        self._seconds = Histogram(
-            "gsmloc_engine_seconds",
-            "The engine's time for one request.",
-            ["site"],
-            buckets=BUCKETS,
-            registry=registry,
-        )
-
-    def of(self, site: str) -> SiteMetrics:
-        return SiteMetrics(
-            self._scans.labels(site), self._unknown.labels(site), self._seconds.labels(site)
-        )
+        for counted in (SCANS, UNKNOWN, SECONDS):
+            registry.register(counted)
 
     def text(self) -> str:
         return generate_latest(self._registry).decode()

@@ -2,16 +2,13 @@
 
 import asyncio
 from collections import deque
-from collections.abc import Callable, Iterable
-from contextlib import suppress
-
-import msgspec
-from starlette.websockets import WebSocket, WebSocketDisconnect
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from gsmloc_core.toolkit import canonical
 from gsmloc_server import limits
+from gsmloc_server.live.roster import Presence
 from gsmloc_server.messages import Move
-from gsmloc_server.roster import Presence
 
 EVERYONE = ""
 
@@ -53,28 +50,15 @@ class Listeners:
     def wake(self) -> None:
         self._woken(EVERYONE)
 
-    async def serve(
-        self,
-        socket: WebSocket,
-        device: str,
-        listener: Listener,
-        messages: Callable[[Listener], Iterable[object]],
-        pause: float = 0,
-    ) -> None:
-        """Send `messages` whenever there is news, until the client leaves."""
-        if sum(map(len, self._following.values())) >= limits.LISTENERS:
-            await socket.close()
-            return
+    def __len__(self) -> int:
+        return sum(map(len, self._following.values()))
+
+    @contextmanager
+    def following(self, device: str, listener: Listener) -> Iterator[None]:
         followers = self._following.setdefault(canonical(device), set())
         followers.add(listener)
         try:
-            await socket.accept()
-            sending = asyncio.create_task(_send(socket, listener, messages, pause))
-            try:
-                while (await socket.receive())["type"] != "websocket.disconnect":
-                    pass
-            finally:
-                sending.cancel()
+            yield
         finally:
             followers.remove(listener)
             if not followers:
@@ -89,18 +73,3 @@ class Listeners:
         for listener in woken:
             listener.news.set()
         return woken
-
-
-async def _send(
-    socket: WebSocket,
-    listener: Listener,
-    messages: Callable[[Listener], Iterable[object]],
-    pause: float,
-) -> None:
-    with suppress(WebSocketDisconnect):
-        while await listener.news.wait():
-            texts = [msgspec.json.encode(message).decode() for message in messages(listener)]
-            listener.clear()
-            for text in texts:
-                await socket.send_text(text)
-            await asyncio.sleep(pause)

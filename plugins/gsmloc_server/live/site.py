@@ -15,10 +15,10 @@ from typing import NamedTuple
 
 from gsmloc_core import Engine, GsmlocError, ScanTable, Site, SiteError, ZoneGraph, toolkit
 from gsmloc_core.toolkit import Unit
-from gsmloc_server.endpoints import Refusal
+from gsmloc_server.live.problems import Problems
+from gsmloc_server.live.uploads import Uploads
 from gsmloc_server.messages import SiteState
-from gsmloc_server.problems import Problems
-from gsmloc_server.uploads import Uploads
+from gsmloc_server.refusal import Refusal
 
 POLL_SECONDS = 0.5
 
@@ -188,7 +188,7 @@ def _stamp(path: Path) -> object:
 
 
 async def _train(folder: Path) -> None:
-    command = [sys.executable, "-P", "-X", "utf8", "-m", "gsmloc_server.retrain", str(folder)]
+    command = [sys.executable, "-P", "-X", "utf8", "-m", "gsmloc_server.live.retrain", str(folder)]
     child = subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, encoding="utf-8"
     )

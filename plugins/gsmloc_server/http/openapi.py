@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from gsmloc_server.endpoints import Api, Endpoint
+from gsmloc_server.http.endpoints import Api, Endpoint
 from gsmloc_server.messages import Outcome
 
 REFUSED = {

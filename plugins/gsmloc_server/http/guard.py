@@ -8,7 +8,8 @@ from starlette.responses import RedirectResponse
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from gsmloc_core import InputError
-from gsmloc_server.endpoints import Refusal
+from gsmloc_server.http.endpoints import refused
+from gsmloc_server.refusal import Refusal
 
 _TOKEN = re.compile(r"[\w.~-]{16,256}", re.ASCII)
 _IN_PATH = re.compile(r"/t/([^/]*)(.*)", re.DOTALL)
@@ -61,7 +62,7 @@ class Guard:
         elif scope["type"] == "websocket":
             await send({"type": "websocket.close"})
         else:
-            await refusal.response()(scope, receive, send)
+            await refused(refusal)(scope, receive, send)
         return None
 
     def _stranger(self, headers: dict[bytes, bytes], offered: bytes) -> Refusal | None:

@@ -11,14 +11,13 @@ from typing import Self
 from gsmloc_core import InputError
 from gsmloc_core.launcher import open_sinks
 from gsmloc_core.toolkit import canonical, redacted, suggestion
-from gsmloc_server.endpoints import Refusal
-from gsmloc_server.feed import Feed
 from gsmloc_server.find3.passive import Passive
-from gsmloc_server.live import LiveSite
-from gsmloc_server.metrics import Metrics
-from gsmloc_server.outlets import Outlet
-from gsmloc_server.readings import Readings
-from gsmloc_server.tracking import TrackedSite
+from gsmloc_server.live.feed import Feed
+from gsmloc_server.live.outlets import Outlet
+from gsmloc_server.live.readings import Readings
+from gsmloc_server.live.site import LiveSite
+from gsmloc_server.live.tracking import TrackedSite
+from gsmloc_server.refusal import Refusal
 
 SWEEP_SECONDS = 0.25
 
@@ -40,7 +39,6 @@ class Server:
 
     def __init__(self, sites: Sequence[LiveSite], settings: Settings) -> None:
         self.sites: list[TrackedSite] = []
-        self.metrics = Metrics(self.sites)
         self._named: dict[str, TrackedSite] = {}
         self._open = ExitStack()
         for live in sites:
@@ -48,7 +46,7 @@ class Server:
                 raise InputError(f"two sites are named {live.name!r}; rename one in its site.yaml")
             if "/" in live.name:
                 raise InputError(f"{live.name!r} cannot be part of a URL; name the site without /")
-            site = TrackedSite(live, settings.away_after, self.metrics.of(live.name))
+            site = TrackedSite(live, settings.away_after)
             self.sites.append(site)
             self._named[canonical(live.name)] = site
         self.readings = {site: Readings(site, settings.window) for site in self.sites}

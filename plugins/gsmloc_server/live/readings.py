@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 from gsmloc_core import Estimate, Gather, Reading, Scan, ScanTable, Status
 from gsmloc_core.toolkit import Unit, in_blocks
-from gsmloc_server.tracking import TrackedSite
+from gsmloc_server.live.tracking import TrackedSite
 
 UNIT: Unit = "dBm"
 _SUBJECT = "gathering readings"

@@ -1,0 +1,1 @@
+"""The sinks that the plugin registers. They need nothing from the extra `serve`."""
