@@ -19,6 +19,7 @@ from gsmloc_core.tables.header import (
     SPACES,
     Header,
     find_header,
+    own_headings,
     split_line,
     split_lines,
 )
@@ -45,7 +46,11 @@ def delimited_rows(
     if layout.header and not newline:
         return
     # The header's line again, as it is or with further channels.
-    headings = (opening + "\n", opening + header.separator) if layout.header else ()
+    headings: tuple[str, ...] = (
+        (opening + "\n", opening + header.separator) if layout.header else ()
+    )
+    if headings and headings[0].startswith(own := own_headings(header.separator)):
+        headings = own
     for block in _with_closed_quotes(chain([text], blocks)):
         starts = _line_starts(block)
         cuts = [row for row, start in enumerate(starts) if block.startswith(headings, start)]

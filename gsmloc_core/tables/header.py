@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
+from gsmloc_core.tables.written import ROLES
+
 SPACES = " "
 SEPARATORS = (",", ";", "\t", "|", SPACES)
 SEARCHED_LINES = 50
@@ -30,8 +32,19 @@ class Header:
 
 def find_header(lines: list[str], known: set[str]) -> Header | None:
     """The line that heads the table, under the separator that explains the lines best."""
+    index, first = next(((i, line) for i, line in enumerate(lines) if line.strip()), (0, ""))
+    for separator in (",", "\t"):
+        # In a recording, a fuller header may follow; the first is no title.
+        if (first + "\n").startswith(own_headings(separator)):
+            return Header(index, separator, split_line(first, separator), True, False)
     headers = filter(None, (_header_with(each, lines, known) for each in SEPARATORS))
     return max(headers, key=_plausibility, default=None)
+
+
+def own_headings(separator: str) -> tuple[str, str]:
+    """How every header that gsmloc writes starts."""
+    roles = separator.join(ROLES)
+    return roles + separator, roles + "\n"
 
 
 def split_line(line: str, separator: str) -> list[str]:

@@ -19,6 +19,7 @@ from gsmloc_core.data.scans import MAX_CELLS, ScanTable, check_size
 from gsmloc_core.tables import parquet
 from gsmloc_core.tables.delimited import delimited_rows
 from gsmloc_core.tables.layout import Layout, LayoutError, Unit
+from gsmloc_core.tables.recording import unmerged_scans
 from gsmloc_core.tables.rows import Rows, ScanReader
 
 PARQUET = (".parquet", ".pq")
@@ -69,7 +70,7 @@ class TableSource:
     def blocks(self) -> Iterator[ScanTable]:
         count, has_channels = 0, False
         try:
-            for table in filter(len, self._tables()):
+            for table in filter(len, chain(self._tables(), unmerged_scans(self.path))):
                 count += len(table)
                 has_channels |= bool(table.channels)
                 yield table

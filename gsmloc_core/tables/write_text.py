@@ -57,7 +57,6 @@ class TextTable:
     ) -> None:
         self._put, self._separator, self._kind = put, separator, kind
         self.headers = len(headers)
-        self._opening = headers[0] if headers else ()
         self._channels = headers[-1] if headers else ()
 
     def write(self, block: ScanTable) -> None:
@@ -74,7 +73,6 @@ class TextTable:
             include_header=False, separator=self._separator, quote_style="never"
         )
         self._put((heading + rows).encode())
-        self._opening = self._opening if self.headers else channels
         self._channels, self.headers = channels, self.headers + bool(heading)
 
     def _numbers(self, levels: Floats) -> pl.DataFrame:
@@ -96,11 +94,8 @@ class TextTable:
 
     def _channels_for(self, block: ScanTable) -> Channels:
         wider = tuple(dict.fromkeys(self._channels + block.channels))
-        if wider == self._channels:
-            return wider
-        # The reader knows a later header by its start, which is the first header.
-        needed = tuple(dict.fromkeys(self._opening + block.channels))
-        return wider if len(wider) <= len(needed) + SPARE_COLUMNS else needed
+        spare = len(wider) - len(block.channels)
+        return wider if wider == self._channels or spare <= SPARE_COLUMNS else block.channels
 
 
 @contextmanager

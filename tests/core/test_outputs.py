@@ -13,7 +13,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gsmloc_core import InputError, Scan, ScanTable, read_table, write_table
+from gsmloc_core import InputError, Scan, ScanTable, open_scanner, read_table, write_table
 from gsmloc_core.tables import recording, written
 from gsmloc_core.tables.write import TableWriter
 from launching import LAUNCHER, posix, until
@@ -224,6 +224,8 @@ def test_kill_9_loses_no_row(gsmloc, command, name):
         child.kill()
     assert child.returncode == -9
     assert times_in(name.replace("parquet", "parquet.live.csv")) == list(WALK.times)
+    if command == ["scan"]:
+        assert gsmloc("scan", name).out == Path("walk.csv").read_text()
     gsmloc(*command, LIVE, "--count", 1, "--output", name)
     assert times_in(name) == [*WALK.times, WALK.times[0]]
     assert files().keys() == {"walk.csv", name}
@@ -311,6 +313,7 @@ def test_ever_new_channels_take_space_in_proportion(monkeypatch, ending, live):
             for scan in one_off_addresses(count):
                 writer.write(scan.as_table())
         assert heard_in(name) == [scan.levels for scan in one_off_addresses(count)]
+        assert [scan.levels for scan in open_scanner(name)] == heard_in(name)
         sizes.append(Path(name).stat().st_size)
     assert sizes[1] < 4 * sizes[0]
 
@@ -322,6 +325,14 @@ def test_a_recording_with_ever_new_channels_is_continued(monkeypatch, ending):
     for run in (scans[:5], scans[5:110], scans[110:]):
         record(f"log.{ending}", run)
     assert heard_in(f"log.{ending}") == [scan.levels for scan in scans]
+
+
+def test_the_scans_above_a_fuller_header_are_read():
+    scans = [Scan({}, 1.0), Scan({"a": -70}, 2.0), Scan({f"b{n}": -80 for n in range(20)}, 3.0)]
+    with TableWriter("log.csv", live=True) as writer:
+        for scan in scans:
+            writer.write(scan.as_table())
+        assert [scan.levels for scan in read_table("log.csv")] == [scan.levels for scan in scans]
 
 
 NAMES = st.sampled_from(["a", "b", "=c", "d,e", 'f"g', "ü"])
