@@ -23,7 +23,7 @@ from gsmloc_core.tables.header import (
     split_line,
     split_lines,
 )
-from gsmloc_core.tables.layout import Layout, NoHeaderError
+from gsmloc_core.tables.layout import UNIT_COLUMN, Layout, NoHeaderError
 from gsmloc_core.tables.rows import Rows
 
 log = logging.getLogger("gsmloc")
@@ -113,9 +113,10 @@ class _Cutter:
     def __init__(self, columns: Columns, separator: str, place: str) -> None:
         self.columns, self.separator, self.place = columns, separator, place
         self._text = {str(index): pl.String for index in range(len(columns.names))}
+        numbers = [index for index in columns.levels if columns.names[index] != UNIT_COLUMN]
         # The quickest first. Whole numbers are not tried again once they have failed.
         self._schemas = [
-            self._text | {str(index): kind for index in columns.levels}
+            self._text | {str(index): kind for index in numbers}
             for kind in (pl.Int8, pl.Float32, pl.String)
         ]
 

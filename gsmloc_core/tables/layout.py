@@ -18,6 +18,8 @@ ROLE_NAMES = {
 """What a column may be called for each role, best first."""
 REMARKS = ("note", "notes", "remark", "remarks", "comment", "comments")
 """Columns for people, which are left out."""
+UNIT_COLUMN = "unit"
+"""It states the table's unit if it holds only dB or dBm; otherwise it is any other column."""
 UNIT_KEY = "gsmloc.unit"
 """In a Parquet file's metadata."""
 

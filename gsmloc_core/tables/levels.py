@@ -9,6 +9,7 @@ import numpy as np
 
 from gsmloc_core.basics.arrays import Flags, Floats
 from gsmloc_core.basics.names import canonical
+from gsmloc_core.tables.layout import Unit
 
 NOT_HEARD = ["", "-", "--", "\N{EN DASH}", "\N{EM DASH}", "na", "n/a", "#n/a", "null", "none"]
 WEAKEST, STRONGEST = -180, 90
@@ -16,6 +17,8 @@ WEAKEST, STRONGEST = -180, 90
 FAR_BELOW_ZERO, NEAR_ZERO = -25, -10
 WEAK = -90
 FEWEST_FILLED = 8
+
+_UNITS: dict[str, Unit] = {"db": "dB", "dbm": "dBm"}
 
 
 class Filler(NamedTuple):
@@ -27,15 +30,15 @@ class Filler(NamedTuple):
     """False where it could well be the receiver's own floor."""
 
 
-def is_unit(cell: str) -> bool:
-    """As in a row of units under the header."""
-    return canonical(cell).strip("([])") in ("dbm", "db")
+def unit_of(cell: str) -> Unit | None:
+    """As in a column of units, or a row of them under the header."""
+    return _UNITS.get(canonical(cell).strip("([])"))
 
 
 def level_of(cell: str, markers: list[str]) -> float | None:
     """NaN for "not heard"; None if the text is no level."""
     text = canonical(cell).replace("\N{MINUS SIGN}", "-").replace(",", ".").lstrip("'")
-    if text in NOT_HEARD or text in markers or is_unit(text):
+    if text in NOT_HEARD or text in markers or unit_of(text):
         return np.nan
     try:
         return None if "_" in text else float(re.sub(r" ?dbm?$", "", text))

@@ -32,10 +32,13 @@ def parquet_rows(path: Path, layout: Layout) -> Iterator[Rows]:
             row += len(cells)
 
 
-def has_lists(path: Path) -> bool:
+def schema_of(path: Path) -> pl.Schema:
     with _reading(path):
-        schema = pl.scan_parquet(path.resolve(), glob=False).collect_schema()
-    return all(isinstance(schema.get(name), pl.List) for name in LISTS)
+        return pl.scan_parquet(path.resolve(), glob=False).collect_schema()
+
+
+def has_lists(path: Path) -> bool:
+    return all(isinstance(schema_of(path).get(name), pl.List) for name in LISTS)
 
 
 def listed_scans(path: Path) -> Iterator[SparseScans]:

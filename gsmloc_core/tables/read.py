@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from functools import cached_property
-from itertools import accumulate, chain
+from itertools import accumulate, chain, tee
 from pathlib import Path
 from typing import TypeVar
 
@@ -18,18 +18,16 @@ from gsmloc_core.basics.text import STDIN, text_blocks
 from gsmloc_core.data.scans import MAX_CELLS, ScanTable, check_size
 from gsmloc_core.tables import parquet
 from gsmloc_core.tables.delimited import delimited_rows
-from gsmloc_core.tables.layout import Layout, LayoutError, Unit
+from gsmloc_core.tables.layout import UNIT_COLUMN, Layout, LayoutError, Unit
+from gsmloc_core.tables.levels import unit_of
 from gsmloc_core.tables.recording import unmerged_scans
 from gsmloc_core.tables.rows import Rows, ScanReader
+from gsmloc_core.tables.written import PARQUET
 
-PARQUET = (".parquet", ".pq")
 WORTH_COUNTING = MAX_CELLS // 50
 """Cells. After so many, counting a file's rows adds little time."""
 WORTH_STREAMING = 1 << 20
 """Bytes of the long form."""
-
-_UNIT_LINE = re.compile(r"^[ \t\"]*# *unit *: *(dBm?)[ \t\",;|]*$", re.MULTILINE | re.IGNORECASE)
-_UNITS: dict[str, Unit] = {"db": "dB", "dbm": "dBm"}
 
 T = TypeVar("T")
 
@@ -57,14 +55,10 @@ class TableSource:
 
     @cached_property
     def unit(self) -> Unit | None:
-        """The unit that the layout or the table states. It waits for a pipe's first line."""
-        if self._suffix in PARQUET:
-            stated = parquet.parquet_unit(self.path)
-        else:
-            found = _UNIT_LINE.search(self._opening())
-            stated = found and found[1]
-        unit = self.layout.unit or _UNITS.get((stated or "").lower())
-        self._check_unit(stated, unit)
+        """The unit that the layout or the table states. It waits for a pipe's first row."""
+        stated = self._stated_units()
+        unit = self.layout.unit or next(iter(stated), None)
+        self._check_units(stated, unit)
         return unit
 
     def blocks(self) -> Iterator[ScanTable]:
@@ -137,34 +131,44 @@ class TableSource:
         return self._suffix in PARQUET and parquet.has_lists(self.path)
 
     def _rows(self, layout: Layout) -> Iterator[Rows]:
-        unit = self.unit
+        unit = self.unit or "dBm"
+        for cut in self._cut(self._texts(), layout):
+            rows, units = cut.apart_from_units()
+            self._check_units(units, unit)  # as after `cat dbm.csv db.csv`
+            yield rows
+
+    def _cut(self, texts: Iterable[str], layout: Layout) -> Iterator[Rows]:
         if self._suffix in PARQUET:
             return parquet.parquet_rows(self.path, layout)
-
-        def without_unit(line: re.Match[str]) -> str:
-            self._check_unit(line[1], unit or "dBm")  # as after `cat dbm.csv db.csv`
-            return ""
-
-        texts = (_UNIT_LINE.sub(without_unit, t) if "#" in t else t for t in self._texts())
         noun = "row" if self._suffix in SPREADSHEETS else "line"
         return delimited_rows(texts, layout, self.name, noun)
-
-    def _opening(self) -> str:
-        """The first text. A pipe gives it only once, so it is put back."""
-        first = next(texts := self._texts(), "")
-        if not self.path.is_file():
-            self._pipe = chain([first], texts)
-        return first
 
     def _texts(self) -> Iterator[str]:
         if self._suffix in SPREADSHEETS:
             return iter([sheet_as_text(self.path, self.layout.sheet)])
         return self._pipe or text_blocks(self.source, self.layout.encoding)
 
-    def _check_unit(self, stated: str | None, unit: Unit | None) -> None:
-        if stated and _UNITS.get(stated.lower(), unit) != unit:
+    def _stated_units(self) -> list[Unit]:
+        texts, again = tee(self._texts())
+        if self._suffix in PARQUET:
+            if stated := unit_of(parquet.parquet_unit(self.path) or ""):
+                return [stated]
+            has_column = UNIT_COLUMN in parquet.schema_of(self.path)
+        else:
+            if not self.path.is_file():
+                self._pipe = again  # A pipe gives its text only once.
+            first = next(texts, "")
+            texts, has_column = chain([first], texts), UNIT_COLUMN in first.lower()
+        if has_column:
+            with suppress(LayoutError):  # Reading the scans raises it again, with advice.
+                for rows in self._cut(texts, self.layout):
+                    return rows.apart_from_units()[1]
+        return []
+
+    def _check_units(self, stated: list[Unit], unit: Unit | None) -> None:
+        if others := set(stated) - {unit}:
             raise InputError(
-                f"{self.name} states the unit {stated}, but is read as {unit}; "
+                f"{self.name} states the unit {others.pop()}, but is read as {unit}; "
                 "keep the scans of each unit in a file of their own, and give no other unit"
             )
 

@@ -15,10 +15,7 @@ from pathlib import Path
 from gsmloc_core.basics.atomic import replacing, sync_folder
 from gsmloc_core.basics.errors import InputError
 from gsmloc_core.data.scans import ScanTable
-from gsmloc_core.tables.write_parquet import (
-    parquet_kind,
-    parquet_table,
-)
+from gsmloc_core.tables.write_parquet import parquet_kind, parquet_table
 from gsmloc_core.tables.write_text import (
     TextTable,
     continuing,
@@ -60,7 +57,7 @@ def recording(path: Path, kind: Kind) -> Iterator[Callable[[ScanTable], None]]:
             if is_parquet(path):
                 finish.callback(_merge_journal, path, kind)
             else:
-                finish.callback(finish_text, table, path, kind, path)
+                finish.callback(finish_text, table, path, path)
             yield table.write
 
 
@@ -77,8 +74,8 @@ def superseding(path: Path) -> Iterator[Path]:
             _merged(path).unlink(missing_ok=True)
 
 
-def finish_text(table: TextTable, file: Path, kind: Kind, name: Path) -> None:
-    if table.headers > 1 and not join_headers(file, kind):
+def finish_text(table: TextTable, file: Path, name: Path) -> None:
+    if table.headers > 1 and not join_headers(file):
         log.info("%s has a new header wherever its channels change, which gsmloc reads", name)
 
 

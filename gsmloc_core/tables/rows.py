@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
@@ -15,15 +15,15 @@ from gsmloc_core.basics.names import Spellings, canonical
 from gsmloc_core.data.scans import ScanTable
 from gsmloc_core.tables.columns import Columns, hints_at
 from gsmloc_core.tables.formulas import unguarded
-from gsmloc_core.tables.layout import Layout, LayoutError
+from gsmloc_core.tables.layout import UNIT_COLUMN, Layout, LayoutError, Unit
 from gsmloc_core.tables.levels import (
     NEAR_ZERO,
     STRONGEST,
     WEAKEST,
     filler,
     implausible,
-    is_unit,
     level_of,
+    unit_of,
 )
 from gsmloc_core.tables.times import TimeReader
 
@@ -54,6 +54,19 @@ class Rows:
             stripped = [part.str.strip_chars().replace("", None) for part in parts]
             parts = [pl.select(pl.concat_str(stripped, separator=joint)).to_series()]
         return parts[0].to_list() if parts else [None] * len(self.cells)
+
+    def apart_from_units(self) -> tuple[Rows, list[Unit]]:
+        """The units that a column states, and these rows with that column as no channel."""
+        columns = self.columns
+        if UNIT_COLUMN not in columns.names:
+            return self, []
+        index = columns.names.index(UNIT_COLUMN)
+        cells = dict.fromkeys(self.text([index], ""))
+        units = [unit_of(cell) for cell in cells if cell and cell.strip()]
+        if not units or None in units:
+            return self, []
+        levels = [each for each in columns.levels if each != index]
+        return replace(self, columns=replace(columns, levels=levels)), list(filter(None, units))
 
 
 class ScanReader:
@@ -175,7 +188,7 @@ def _names(cells: list[str | None], spelling: Callable[[str], str]) -> Names:
 
 def _blank(rows: Rows, row: int) -> bool:
     cells = (str(cell) for cell in rows.cells.row(row) if cell is not None)
-    return all(not cell.strip() or is_unit(cell) for cell in cells)
+    return all(not cell.strip() or unit_of(cell) for cell in cells)
 
 
 def _refuse_unnamed_values(rows: Rows) -> None:

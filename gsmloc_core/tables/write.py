@@ -90,7 +90,7 @@ def _whole(path: Path, kind: Kind) -> Iterator[Write]:
         with scratch.open("wb") as raw, compressing(raw, path) as file:
             table = TextTable(file.write, separator_of(path), kind)
             yield table.write
-        finish_text(table, scratch, kind, path)
+        finish_text(table, scratch, path)
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import zlib
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from gzip import BadGzipFile
-from itertools import groupby, islice
+from itertools import groupby, islice, starmap
 from operator import itemgetter
 from pathlib import Path
 
@@ -23,11 +23,11 @@ from gsmloc_core.basics.errors import InputError, first_line
 from gsmloc_core.data.scans import ScanTable
 from gsmloc_core.tables.appending import Ending, appending, compressing
 from gsmloc_core.tables.formulas import guarded, unguarded
+from gsmloc_core.tables.layout import UNIT_COLUMN
 from gsmloc_core.tables.levels import STRONGEST, WEAKEST
 from gsmloc_core.tables.times import format_times
 from gsmloc_core.tables.written import ANSWERS, RELATIVE, ROLES, Kind, fits_one_header
 
-UNIT_LINE = f"# unit: {RELATIVE}\n"
 SPARE_COLUMNS = 200
 """Channels that are no longer heard keep their columns up to this many, to save on headers."""
 CHECKED_ROWS = 200
@@ -57,23 +57,27 @@ class TextTable:
     ) -> None:
         self._put, self._separator, self._kind = put, separator, kind
         self.headers = len(headers)
-        self._channels = headers[-1] if headers else ()
+        self._columns = headers[-1] if headers else ()
 
     def write(self, block: ScanTable) -> None:
-        channels, heading = self._channels_for(block), ""
-        if not self.headers or channels != self._channels:
-            heading = UNIT_LINE * (self._kind.relative and not self.headers)
-            heading += self._separator.join(map(self._cell, ROLES + channels)) + "\n"
+        # A channel of that name keeps its column, and then no unit is stated.
+        stated = (UNIT_COLUMN,) * (self._kind.relative and UNIT_COLUMN not in block.channels)
+        columns, heading = self._columns_for(stated + block.channels), ""
+        if not self.headers or columns != self._columns:
+            heading = self._separator.join(map(self._cell, ROLES + columns)) + "\n"
         roles = {"time": format_times(block.times)}
         for role, names in (("device", block.devices), ("zone", block.zones)):
             cells = {name: self._cell(name) for name in set(names)}
             roles[role] = [cells[name] for name in names]
-        frame = pl.DataFrame(roles, dict.fromkeys(ROLES, pl.String))
+        channels = columns
+        if stated and columns[0] == UNIT_COLUMN:
+            roles[UNIT_COLUMN], channels = [RELATIVE] * len(block), columns[1:]
+        frame = pl.DataFrame(roles, dict.fromkeys(roles, pl.String))
         rows = frame.hstack(self._numbers(block.aligned(channels))).write_csv(
             include_header=False, separator=self._separator, quote_style="never"
         )
         self._put((heading + rows).encode())
-        self._channels, self.headers = channels, self.headers + bool(heading)
+        self._columns, self.headers = columns, self.headers + bool(heading)
 
     def _numbers(self, levels: Floats) -> pl.DataFrame:
         whole = not (self._kind.answers or (np.abs(levels - np.round(levels)) > 0).any())
@@ -92,10 +96,10 @@ class TextTable:
         plain = {self._separator, '"', "\n", "\r"}.isdisjoint(cell)
         return cell if plain else '"{}"'.format(cell.replace('"', '""'))
 
-    def _channels_for(self, block: ScanTable) -> Channels:
-        wider = tuple(dict.fromkeys(self._channels + block.channels))
-        spare = len(wider) - len(block.channels)
-        return wider if wider == self._channels or spare <= SPARE_COLUMNS else block.channels
+    def _columns_for(self, needed: Channels) -> Channels:
+        wider = tuple(dict.fromkeys(self._columns + needed))
+        spare = len(wider) - len(needed)
+        return wider if wider == self._columns or spare <= SPARE_COLUMNS else needed
 
 
 @contextmanager
@@ -110,12 +114,10 @@ def continuing(path: Path, kind: Kind) -> Iterator[TextTable]:
             del lines[1:-1]
         headers = [_channels(_cells(line.decode(), separator)) for line in lines]
         torn = ending.open_line.decode(errors="replace").rstrip("\0")  # as a power cut leaves
-        whole = bool(headers) and _is_finished(_cells(torn, separator), headers[-1])
+        whole = bool(headers) and _is_finished(*_without_unit(headers[-1], _cells(torn, separator)))
     if torn and not whole:
         log.warning("the last line of %s is cut off, so it is left out: %.60r", path, torn)
     ending.mend(last_line=torn.encode() if whole else b"")
-    if not headers and text_kind(path) is None:
-        path.write_bytes(b"")  # At most the line that states the unit.
     with appending(path) as append:
         yield TextTable(append, separator, kind, headers)
 
@@ -124,16 +126,17 @@ def text_kind(path: Path) -> Kind | None:
     """None for a file that stops within its header. Raises ValueError if it is not ours."""
     separator, ending = separator_of(path), Ending(path)
     with _reading(path):
-        if not all(_is_row(cells, names) for names, cells in islice(_rows(path), CHECKED_ROWS)):
+        rows = list(islice(_rows(path), CHECKED_ROWS))
+        if not all(_is_row(*_without_unit(*row)) for row in rows):
             raise ValueError("a row is not as gsmloc writes them")
         start = (next(iter(ending), b"") + ending.open_line).decode(errors="replace")
-        header, newline, _ = start.removeprefix(UNIT_LINE).partition("\n")
+        header, newline, _ = start.partition("\n")
         heading = separator.join(ROLES)
         if newline and header.startswith(heading):
-            channels = _channels(_cells(header, separator))
-            return Kind(channels == ANSWERS, start.startswith(UNIT_LINE))
-        begun = heading.startswith(header[: len(heading)]) or UNIT_LINE.startswith(header)
-        if newline or "\r" in header or not begun:
+            columns = _channels(_cells(header, separator))
+            relative = _states_unit(*rows[0]) if rows else columns[:1] == (UNIT_COLUMN,)
+            return Kind(columns == ANSWERS, relative)
+        if newline or "\r" in header or not heading.startswith(header[: len(heading)]):
             raise ValueError("the header is not as gsmloc writes it")
     return None
 
@@ -141,7 +144,7 @@ def text_kind(path: Path) -> Kind | None:
 def text_blocks_as_written(path: Path) -> Iterator[ScanTable]:
     """The whole lines of a table that we wrote, with none of the guesses of the reader."""
     with _reading(path):
-        for channels, section in groupby(_rows(path), itemgetter(0)):
+        for channels, section in groupby(starmap(_without_unit, _rows(path)), itemgetter(0)):
             size, rows = max(1, CELLS_A_BLOCK // (len(channels) + 3)), map(itemgetter(1), section)
             while block := list(islice(rows, size)):
                 times = np.array([row[0][:-1] for row in block], "datetime64[us]")
@@ -155,7 +158,7 @@ def text_blocks_as_written(path: Path) -> Iterator[ScanTable]:
                 )
 
 
-def join_headers(path: Path, kind: Kind) -> bool:
+def join_headers(path: Path) -> bool:
     """Rewrite a file under one header, as other programs need it, unless it would swell."""
     everything: dict[str, None] = {}
     scans = levels = 0
@@ -173,7 +176,6 @@ def join_headers(path: Path, kind: Kind) -> bool:
         compressing(raw, path) as file,
     ):
         text = io.TextIOWrapper(file, "utf-8", newline="")  # type: ignore[type-var]
-        text.write(UNIT_LINE * kind.relative)
         lines = csv.writer(text, delimiter=separator_of(path), lineterminator="\n")
         lines.writerow(map(guarded, (*ROLES, *everything)))
         for channels, section in groupby(_rows(path), itemgetter(0)):
@@ -193,11 +195,21 @@ def _rows(path: Path) -> Iterator[tuple[Channels, list[str]]]:
             channels = _channels(cells)
         elif channels is not None and len(cells) == len(ROLES) + len(channels):
             yield channels, cells
-        elif cells and (channels is not None or cells != [UNIT_LINE.strip()]):
+        elif cells:
             raise ValueError("a line is not as gsmloc writes them")
 
 
-def _is_row(cells: list[str], channels: Channels) -> bool:
+def _states_unit(columns: Channels, cells: list[str]) -> bool:
+    return columns[:1] == (UNIT_COLUMN,) and cells[3:4] == [RELATIVE]
+
+
+def _without_unit(columns: Channels, cells: list[str]) -> tuple[Channels, list[str]]:
+    return (
+        (columns[1:], cells[:3] + cells[4:]) if _states_unit(columns, cells) else (columns, cells)
+    )
+
+
+def _is_row(channels: Channels, cells: list[str]) -> bool:
     if len(cells) != len(ROLES) + len(channels) or not _TIME.fullmatch(cells[0]):
         return False
     try:
@@ -207,9 +219,9 @@ def _is_row(cells: list[str], channels: Channels) -> bool:
     return all(WEAKEST <= number <= STRONGEST for number in numbers)
 
 
-def _is_finished(cells: list[str], channels: Channels) -> bool:
+def _is_finished(channels: Channels, cells: list[str]) -> bool:
     """For a row without a line end: whether its last number has reached its decimals, at least."""
-    if not (_is_row(cells, channels) and channels and cells[-1]):
+    if not (_is_row(channels, cells) and channels and cells[-1]):
         return False
     return cells[-1].partition(".")[2].isdigit() or 10 * float(cells[-1]) < WEAKEST
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gsmloc_core.data.scans import MAX_CHANNELS
+from gsmloc_core.data.sparse import NARROW
 
 ROLES = ("time", "device", "zone")
 ANSWERS = ("confidence",)
@@ -37,5 +38,5 @@ def fits_one_header(scans: int, channels: int, levels: int) -> bool:
 
     With one-off addresses, such a table would grow with the square of the recording's length.
     """
-    cells = max(_SMALL_TABLE, _CELLS_A_LEVEL * levels)
+    cells = max(_SMALL_TABLE, NARROW * scans, _CELLS_A_LEVEL * levels)
     return len(ROLES) + channels <= MAX_CHANNELS and scans * channels <= cells

@@ -175,11 +175,40 @@ def test_a_table_in_relative_db_never_joins_one_in_dbm(gsmloc, site, tmp_path, n
     assert "states the unit dB" in gsmloc("scan", f"{sdr}?unit=dBm", check=False).error
 
 
-@pytest.mark.parametrize("line", ["# unit: dB", '"#Unit : DB",,', "A title\n# unit: dB;;"])
-def test_the_unit_survives_a_spreadsheet(tmp_path, line):
-    (tmp_path / "sdr.csv").write_text(f"{line}\ntime,a\n1,-20\n")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time,unit,a\n1,dB,-20\n",
+        'A title\n"Time";"a";" Unit"\n1;-20;" DB "\n;;\n',
+        "time,a,unit\r\n1,-20,dB",
+    ],
+)
+def test_the_unit_survives_a_spreadsheet(tmp_path, text):
+    (tmp_path / "sdr.csv").write_text(text)
     with open_scanner(tmp_path / "sdr.csv") as scanner:
         assert (scanner.unit, heard(scanner)) == ("dB", [[-20]])
+
+
+def test_the_unit_survives_conversion_to_parquet(tmp_path):
+    pl.DataFrame({"unit": ["dB"], "a": [-20]}).write_parquet(tmp_path / "sdr.parquet")
+    with open_scanner(tmp_path / "sdr.parquet") as scanner:
+        assert (scanner.unit, heard(scanner)) == ("dB", [[-20]])
+
+
+def test_joined_tables_of_two_units_are_refused(gsmloc, tmp_path):
+    (path := tmp_path / "both.csv").write_text(
+        "time,device,zone,a\n1,,,-70\ntime,device,zone,unit,a\n2,,,dB,-20\n"
+    )
+    assert "states the unit dB, but is read as dBm" in gsmloc("scan", path, check=False).error
+
+
+def test_a_column_unit_with_other_content_is_like_any_other(gsmloc, tmp_path):
+    (path := tmp_path / "flats.csv").write_text("unit,a\n4b,-70\n12,-71\n")
+    assert "'4b' in column 'unit' is not a level" in gsmloc("scan", path, check=False).error
+    zoned = gsmloc("scan", f"{path}?zone-column=unit").out
+    assert zoned == "time,device,zone,a\n,,4b,-70\n,,12,-71\n"
+    path.write_text(text := "time,device,zone,unit,a\n,,x,-60,-70\n")
+    assert gsmloc("scan", path).out == gsmloc("scan", f"{path}?unit=dB").out == text
 
 
 def test_parquet_with_lists_of_channels_and_levels(site):
@@ -192,7 +221,7 @@ def test_parquet_with_lists_of_channels_and_levels(site):
 
 def test_a_pipe_states_its_unit_too():
     command = [sys.executable, "-m", "gsmloc_core", "scan", "-"]
-    text = "# unit: dB\ntime,device,zone,a\n,,x,-20\n"
+    text = "time,device,zone,unit,a\n,,x,dB,-20\n"
     assert subprocess.check_output(command, input=text, text=True) == text
 
 

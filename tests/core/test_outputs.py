@@ -1,6 +1,7 @@
 """What `scan`, `track` and `evaluate` do to files: the earlier ones, and their own when stopped."""
 
 import contextlib
+import csv
 import gzip
 import os
 import signal
@@ -359,13 +360,37 @@ def test_a_relative_table_states_its_unit(gsmloc):
         targets = [f"--to={unit}.{ending}" for ending in ("csv", "parquet")]
         out = gsmloc("scan", f"walk.csv?unit={unit}", *targets, "--to=-").out
         assert out == Path(f"{unit}.csv").read_text()
-        assert out.startswith("# unit: dB\n" * (unit == "dB") + "time,device,zone,")
+        stated = {row.get("unit") for row in csv.DictReader(out.splitlines())}
+        assert stated == {"dB" if unit == "dB" else None}
     record("live.parquet", WALK[:1], unit="dB")
     record("live.parquet", [Scan({"late": -3.5})], unit="dB")
     stated = [pl.read_parquet_metadata(f"{name}.parquet") for name in ("dB", "live", "dBm")]
     assert [each.get("gsmloc.unit") for each in stated] == ["dB", "dB", None]
     for name in ("dB.csv", "dB.parquet"):
         assert gsmloc("scan", name).out == Path("dB.csv").read_text()
+
+
+@pytest.mark.parametrize("ending", FORMATS)
+def test_a_relative_recording_is_continued(ending):
+    scans = [Scan({}, 1.0), Scan({"a": -2.5}, 2.0), Scan({"b": 3}, 3.0), Scan({"a": -4}, 4.0)]
+    record(name := f"log.{ending}", scans[:2], unit="dB")
+    record(name, scans[2:], unit="dB")
+    with open_scanner(name) as scanner:
+        assert (scanner.unit, list(scanner)) == ("dB", scans)
+    assert read_table(name).channels == ("a", "b")
+    with pytest.raises(InputError, match="in relative dB, not a recording in dBm"):
+        record(name, scans)
+
+
+@pytest.mark.parametrize("ending", ["csv", "parquet"])
+def test_hundreds_of_channels_that_come_and_go_end_under_one_header(monkeypatch, ending):
+    monkeypatch.setattr(written, "_SMALL_TABLE", 0)  # as in a recording of days
+    record(
+        name := f"drive.{ending}",
+        [Scan({f"c{n + k}": -70 for k in range(7)}) for n in range(0, 700, 7)],
+    )
+    frame = pl.read_csv(name) if ending == "csv" else pl.read_parquet(name)
+    assert frame.shape == (100, 703)
 
 
 def test_a_table_written_whole_takes_the_place_of_a_killed_recording():
