@@ -79,28 +79,23 @@ def import_files(
         "sheet": sheet,
     }
     options: dict[str, Any] = {name: value for name, value in layout.items() if value or value == 0}
-    recordings = []
-    for file in files:
+    recordings, names = [], list(map(toolkit.redacted, files))
+    for file, name in zip(files, names, strict=True):
         with core.open_scanner(file, registry(), **options) as scanner:
             blocks = scanner.blocks()
             if isinstance(scanner, toolkit.Layout):
                 blocks = TableSource(getattr(scanner, "target", file), scanner).within_limit(blocks)
-            scans = SparseScans.concat(labelled(block, zone, file) for block in blocks)
+            scans = SparseScans.concat(labelled(block, zone, name) for block in blocks)
         if not len(scans):
-            raise core.InputError(f"{file} has no scans; check that it is the right file")
+            raise core.InputError(f"{name} has no scans; check that it is the right file")
         path = Path(getattr(scanner, "target", file))
         origin = path if path.is_file() else file
-        recordings.append((origin, scans, scanner.unit or _unit_of(scans)))
+        recordings.append((origin, scans, scanner.unit))
     stored = opened.surveys.add(recordings, calibrates=calibrate)
-    for file, (_, scans, _), survey in zip(files, recordings, stored, strict=True):
-        print(f"{file}: {understood(scans)}" if survey else f"{file}: already imported, skipped")
+    for name, (_, scans, _), survey in zip(names, recordings, stored, strict=True):
+        print(f"{name}: {understood(scans)}" if survey else f"{name}: already imported, skipped")
     if any(stored):
         say(f"Next: gsmloc train {quote(site)}")
-
-
-def _unit_of(scans: SparseScans) -> toolkit.Unit | None:
-    """For a table that states no unit: only a sweep names channels by frequency."""
-    return "dB" if any(name.startswith("rf:") for name in scans.channels) else None
 
 
 def understood(scans: SparseScans) -> str:

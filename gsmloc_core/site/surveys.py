@@ -17,6 +17,7 @@ import numpy as np
 
 from gsmloc_core.basics.errors import InputError, NewerFormatError, SiteError, first_line
 from gsmloc_core.basics.names import canonical, suggestion, tidy
+from gsmloc_core.basics.redaction import redacted
 from gsmloc_core.data.scans import ScanTable
 from gsmloc_core.data.sparse import SparseScans
 from gsmloc_core.model.model import unit_clash
@@ -49,6 +50,7 @@ class Surveys:
 
     def __getitem__(self, id: str) -> Survey:
         """By its id, or by its origin if only one has that."""
+        id = redacted(id)
         found = [each for each in self if canonical(id) in (each.id, canonical(each.origin))]
         if len(found) != 1:
             problem = f"{len(found)} surveys are from" if found else "no survey"
@@ -83,26 +85,27 @@ class Surveys:
     ) -> list[Survey | None]:
         """Store (origin, scans, unit) each, all or none. None stands for one already stored.
 
-        Give a file's origin as a `Path`.
+        Give a file's origin as a `Path`. No password or key in an origin is stored.
         """
         with self._files.changing() as transaction:
             surveys = list(self)
             results: list[Survey | None] = []
             staged: dict[str, Counter[str]] = {}
-            for origin, unsorted, unit in tables:
+            for origin, unsorted, stated in tables:
                 scans = SparseScans.of(unsorted).sorted_by_time()
+                shown, unit = redacted(str(origin)), stated or _implied_unit(scans)
                 survey = _imported_survey(origin, scans, unit, calibrates)
                 if twin := next(filter(survey.repeats, surveys), None):
                     labels = staged[twin.id] if twin.id in staged else self._labels(twin)
                     if calibrates != twin.calibrates or labels != _labels_of(scans):
-                        raise self._conflict(twin, str(origin))
+                        raise self._conflict(twin, shown)
                     results.append(None)
                     continue
                 check_storable(scans.times, set(scans.zones))
                 if not unit and _unit_of(surveys) == "dB":
                     raise InputError(
-                        f"{origin} states no unit, so it counts as dBm, but the site was surveyed "
-                        f"in relative dB; if it is from that receiver, name it '{origin}?unit=dB'"
+                        f"{shown} states no unit, so it counts as dBm, but the site was surveyed "
+                        "in relative dB; if it is from that receiver, add ?unit=dB to its name"
                     )
                 _check_unit(unit, surveys)
                 content = imported.encode_scans(scans, survey)
@@ -290,7 +293,7 @@ def _new_survey(
     suffix: str, origin: str, unit: Unit | None, calibrates: bool, content: str = ""
 ) -> Survey:
     id = content[:10] or os.urandom(5).hex()
-    return Survey(id, f"{id}.{suffix}", tidy(origin), _now(), unit, calibrates, content)
+    return Survey(id, f"{id}.{suffix}", tidy(redacted(origin)), _now(), unit, calibrates, content)
 
 
 def _imported_survey(
@@ -301,6 +304,11 @@ def _imported_survey(
     if isinstance(origin, Path):
         return replace(survey, source=imported.source_digest(origin, scans))
     return survey
+
+
+def _implied_unit(scans: SparseScans) -> Unit | None:
+    """Only a sweep names channels by frequency."""
+    return "dB" if any(name.startswith("rf:") for name in scans.channels) else None
 
 
 def _unit_of(surveys: list[Survey]) -> Unit | None:

@@ -18,6 +18,7 @@ from gsmloc_core.data import scans as scans_module
 from gsmloc_core.tables import read as read_module
 from gsmloc_core.tables import readings
 from gsmloc_core.tables.layout import Layout
+from launching import LAUNCHER
 from rooms import walk
 
 CASES = Path(__file__).parent / "imports"
@@ -209,6 +210,39 @@ def test_a_column_unit_with_other_content_is_like_any_other(gsmloc, tmp_path):
     assert zoned == "time,device,zone,a\n,,4b,-70\n,,12,-71\n"
     path.write_text(text := "time,device,zone,unit,a\n,,x,-60,-70\n")
     assert gsmloc("scan", path).out == gsmloc("scan", f"{path}?unit=dB").out == text
+
+
+def test_a_table_of_frequencies_is_relative_without_saying_so(gsmloc, site, tmp_path):
+    site.surveys.add([("sweep", walk(), "dB")])
+    (path := tmp_path / "old.csv").write_text("time,device,zone,rf:791100\n1,,,-20.5\n")
+    gsmloc("survey", site.folder, path, "--zone", "den")
+    assert [survey.unit for survey in site.surveys] == ["dB", "dB"]
+
+
+KEY = "0123456789abcdef0123456789abcdef"
+
+
+@pytest.mark.parametrize("target", ["log.txt", "espresense:-"])
+def test_an_identity_key_is_neither_shown_nor_stored(site, tmp_path, target):
+    line = '{} espresense/devices/irk:{}/hall {{"rssi": -60}}\n'
+    log = "".join(line.format(1_700_000_000 + second, KEY) for second in range(9))
+    (tmp_path / "log.txt").write_text(log)
+    command = [*LAUNCHER, "import", site.folder, f"{target}?devices=irk:{KEY}", "--zone", "den"]
+    for _ in ("added", "skipped"):
+        run = subprocess.run(command, input=log, text=True, capture_output=True, cwd=tmp_path)
+        assert "irk:..." in run.stdout
+        assert KEY not in run.stdout + run.stderr
+    assert not any(KEY.encode() in content for content in site.surveys.contents().values())
+
+
+def test_no_survey_keeps_the_password_in_its_origin(site):
+    source = "espresense:mqtt://me:hunter2@broker"
+    site.surveys.add([(source, walk(), None)])
+    assert site.surveys[source].origin == "espresense:mqtt://broker"
+    site.surveys.journal(source).append(walk())
+    assert not any(b"hunter2" in content for content in site.surveys.contents().values())
+    with pytest.raises(InputError, match=r"^espresense:mqtt://broker has the scans"):
+        site.surveys.add([(source, walk().with_zones("attic"), None)])
 
 
 def test_parquet_with_lists_of_channels_and_levels(site):
