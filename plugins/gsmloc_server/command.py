@@ -71,20 +71,20 @@ def serve(
     adapter: AdapterOption = None,
 ) -> None:
     """Track many devices over HTTP, with a live map."""
-    require_extra("serve", "serve", "starlette", "uvicorn", "prometheus_client")
-    from gsmloc_server.http import app
+    require_extra("serve", "serve", "litestar", "uvicorn", "prometheus_client")
+    from gsmloc_server.http.access import Access
     from gsmloc_server.live.server import Server, Settings
     from gsmloc_server.live.site import LiveSite
+    from gsmloc_server.server import listen, run
 
-    with app.listen(host, port, token) as listening:
+    with listen(host, port, token) as listening:
         live = [
             LiveSite(open_site(site), retrain_after or math.inf, tracker, adapter) for site in sites
         ]
         settings = Settings(away_after, sources or (), to or (), mqtt, window, passive or ())
         with Server(live, settings) as server:
-            application = app.application(server, token)
             address, port = listening.getsockname()[:2]
             address = f"[{address}]" if ":" in address else address
             names = ", ".join(site.name for site in live)
             say(f"Serving {names} at http://{address}:{port}/" + ("t/TOKEN/" if token else ""))
-            app.run(application, listening)
+            run(server, Access(token), listening)

@@ -1,6 +1,7 @@
 import http.client
 import json
 from itertools import count
+from urllib.parse import quote
 
 import numpy as np
 import pytest
@@ -188,3 +189,30 @@ def test_occupancy_counts_the_devices_in_each_zone(server):
     server.locate("counted 2", MARKUP)
     assert server.get(f"{SITE}/occupancy").json()["zones"][MARKUP] == before + 2
     assert server.metric("gsmloc_zone_devices", zone=MARKUP) == before + 2
+
+
+@pytest.mark.parametrize(
+    ("path", "cause"),
+    [
+        (f"{SITE}/history?cout=3", "did you mean 'count'"),
+        (f"{SITE}/history?count=0", "the parameter count is wrong"),
+        (f"{SITE}/occupancy?device=ann", "no parameter 'device'"),
+        ("/api/sites?site=home", "takes none"),
+    ],
+)
+def test_a_parameter_is_never_ignored(server, path, cause):
+    reply = server.get(path)
+    assert (reply.status_code, cause in reply.json()["message"]) == (422, True)
+
+
+@pytest.mark.parametrize("name", ["a//b/", "/a", "100%2F", "é ?#"])
+def test_any_name_can_be_asked_for_and_repeated_for_a_proxy(server, name):
+    scan = {"device": name, "levels": levels("hall")}
+    server.post(f"{SITE}/scan", scan, params={"device": name}).raise_for_status()
+    reply = server.get(f"{SITE}/devices/{quote(name, safe='')}", params={"device": name})
+    assert reply.json()["device"] == name
+
+
+def test_a_monitor_may_ask_for_the_head_alone(server):
+    reply = server.http.head(f"{server.url}/health")
+    assert (reply.status_code, reply.headers["cache-control"]) == (200, "no-store")

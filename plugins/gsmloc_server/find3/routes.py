@@ -2,81 +2,79 @@
 
 import time
 from typing import Annotated
-from urllib.parse import urlencode
+from urllib.parse import unquote, urlencode
 
-from msgspec import Meta, structs
-from starlette.requests import Request
-from starlette.responses import RedirectResponse, Response
-from starlette.websockets import WebSocket
+from litestar import get, websocket
+from litestar.params import FromPath, FromQuery, QueryParameter
+from litestar.response import Redirect
+from msgspec import structs
 
 from gsmloc_core import InputError
 from gsmloc_core.toolkit import canonical
 from gsmloc_server.find3 import replies as r
 from gsmloc_server.find3.body import Find3Scan, OlderScan, PassiveSettings
 from gsmloc_server.http import sockets
-from gsmloc_server.http.endpoints import HEADERS, Api
+from gsmloc_server.http.access import Right
+from gsmloc_server.http.caller import Device, Request, Site, WebSocket, post
 from gsmloc_server.live import intake
 from gsmloc_server.live.listeners import EVERYONE, Listener
 from gsmloc_server.live.roster import Presence
-from gsmloc_server.live.server import Server
-from gsmloc_server.live.tracking import TrackedSite
 from gsmloc_server.messages import Outcome
-from gsmloc_server.refusal import Refusal
 
 INSERTED = Outcome(True, "inserted data")
 
-api = Api("FIND3", lenient=True)
 
-
-@api.route("POST", "/data")
-async def find3_data(server: Server, body: Find3Scan, justsave: bool = False) -> Outcome:
+@post("/data", needs=Right.SEND)
+async def find3_data(
+    request: Request, data: Find3Scan, justsave: FromQuery[bool] = False
+) -> Outcome:
     """Track a scan, and add it to the surveys if it has a location."""
-    await _take(server, body, track=not justsave)
+    await _take(request, data, track=not justsave)
     return INSERTED
 
 
-@api.route("POST", "/classify")
-async def find3_classify(server: Server, body: Find3Scan) -> r.Classified:
+@post("/classify", needs=Right.SEND)
+async def find3_classify(request: Request, data: Find3Scan) -> r.Classified:
     """As /data, and reply with the guesses."""
-    if presence := await _take(server, body):
+    if presence := await _take(request, data):
         return r.Classified(True, "classified data", r.analysis(presence))
     return r.Classified(True, "inserted data, but could not classify it yet", r.NO_ANALYSIS)
 
 
-@api.route("POST", "/learn")
-async def find3_learn(server: Server, body: OlderScan) -> Outcome:
+@post("/learn", needs=Right.SURVEY)
+async def find3_learn(request: Request, data: OlderScan) -> Outcome:
     """Add a scan in the older form to the surveys."""
-    await _take(server, body.current())
+    await _take(request, data.current())
     return INSERTED
 
 
-@api.route("POST", "/track")
-async def find3_track(server: Server, body: OlderScan) -> Outcome:
+@post("/track", needs=Right.SEND)
+async def find3_track(request: Request, data: OlderScan) -> Outcome:
     """Track a scan in the older form. Its location is ignored."""
-    await _take(server, structs.replace(body.current(), l=None))
+    await _take(request, structs.replace(data.current(), l=None))
     return INSERTED
 
 
-@api.route("POST", "/passive")
-async def find3_passive(server: Server, body: Find3Scan) -> Outcome:
+@post("/passive", needs=Right.SEND)
+async def find3_passive(request: Request, data: Find3Scan) -> Outcome:
     """Take the levels at which the fixed receiver `d` hears devices, and gather them."""
-    site = server.site(body.f)
-    count = await server.passive[site].add(body)
+    site = request.site(data.f)
+    count = await request.server.passive[site].add(data)
     return Outcome(True, f"inserted {count} fingerprints for {site.live.name}")
 
 
-@api.route("POST", "/api/v1/settings/passive")
-async def find3_passive_settings(server: Server, body: PassiveSettings) -> Outcome:
+@post("/api/v1/settings/passive", needs=Right.SURVEY)
+async def find3_passive_settings(request: Request, data: PassiveSettings) -> Outcome:
     """Start or end a survey by a device that passive receivers hear."""
-    passive = server.passive[server.site(body.family)]
-    if canonical(body.device):
-        passive.survey(body.device, body.location)
+    passive = request.server.passive[request.site(data.family)]
+    if canonical(data.device):
+        passive.survey(data.device, data.location)
     places = [f"{device} in {zone}" for device, zone in passive.surveying.items()]
     return Outcome(True, f"learning from {', '.join(places) or 'no device'}")
 
 
-@api.route("GET", "/api/v1/location/{site}/{device:path}")
-async def find3_location(site: TrackedSite, device: str) -> r.Located:
+@get("/api/v1/location/{site_name:str}/{device_name:path}", needs=Right.READ)
+async def find3_location(site: Site, device: Device) -> r.Located:
     """A device's latest scan and guesses."""
     presence = site.device(device)
     return r.Located(
@@ -84,8 +82,8 @@ async def find3_location(site: TrackedSite, device: str) -> r.Located:
     )
 
 
-@api.route("GET", "/api/v1/location_basic/{site}/{device:path}")
-async def find3_location_basic(site: TrackedSite, device: str) -> r.BasicLocation:
+@get("/api/v1/location_basic/{site_name:str}/{device_name:path}", needs=Right.READ)
+async def find3_location_basic(site: Site, device: Device) -> r.BasicLocation:
     """A device's best guess, and the seconds since it was heard."""
     presence = site.device(device)
     best, gps = r.current_guesses(presence)[0], r.sensors(site.live.name, presence).gps
@@ -94,8 +92,8 @@ async def find3_location_basic(site: TrackedSite, device: str) -> r.BasicLocatio
     )
 
 
-@api.route("GET", "/api/v1/locations/{site}")
-async def find3_locations(site: TrackedSite) -> r.Locations:
+@get("/api/v1/locations/{site_name:str}", needs=Right.READ)
+async def find3_locations(site: Site) -> r.Locations:
     """Every device's latest scan and best guess."""
     locations = [
         r.DeviceLocation(each.name, r.sensors(site.live.name, each), r.current_guesses(each)[0])
@@ -104,15 +102,15 @@ async def find3_locations(site: TrackedSite) -> r.Locations:
     return r.Locations(True, "got locations", locations)
 
 
-@api.route("GET", "/api/v1/devices/{site}")
-async def find3_devices(site: TrackedSite) -> r.DeviceNames:
+@get("/api/v1/devices/{site_name:str}", needs=Right.READ)
+async def find3_devices(site: Site) -> r.DeviceNames:
     """The devices' names."""
     return r.DeviceNames(True, "got devices", [presence.name for presence in site.devices()])
 
 
-@api.route("GET", "/api/v1/by_location/{site}")
+@get("/api/v1/by_location/{site_name:str}", needs=Right.READ)
 async def find3_by_location(
-    site: TrackedSite, history: Annotated[int, Meta(ge=0, le=10**9)] = 120
+    site: Site, history: Annotated[int, QueryParameter(ge=0, le=10**9)] = 120
 ) -> r.Rooms:
     """The devices heard in the last `history` minutes, by zone."""
     rooms: dict[str, list[r.Occupant]] = {}
@@ -123,39 +121,37 @@ async def find3_by_location(
     return r.Rooms(True, "got locations", [r.Room(k, len(v), v) for k, v in rooms.items()])
 
 
-@api.route("GET", "/api/v1/calibrate/{site}")
-async def find3_calibrate(site: TrackedSite) -> Outcome:
+@get("/api/v1/calibrate/{site_name:str}", needs=Right.SURVEY)
+async def find3_calibrate(site: Site) -> Outcome:
     """Retrain if the surveys have changed, and reply when the new model is serving."""
     await site.live.retrain()
     return Outcome(True, "calibrated data")
 
 
-@api.route("GET", "/ping")
+@get("/ping", needs=Right.CONNECT)
 async def find3_ping() -> str:
     """The word pong."""
     return "pong"
 
 
-@api.route("GET", "/now")
+@get("/now", needs=Right.CONNECT)
 async def find3_now() -> str:
     """The server's time in Unix milliseconds."""
     return str(time.time_ns() // 10**6)
 
 
-async def view(request: Request) -> Response:
+@get("/view/location/{site_name:str}/{device_name:path}", needs=Right.READ, include_in_schema=False)
+async def view(request: Request, site_name: FromPath[str], device: Device) -> Redirect:
     """The link that the Android app shows. The redirect is relative, and so keeps the token."""
     up = "../" * (request.scope["raw_path"].count(b"/") - 1)
-    return RedirectResponse(f"{up}#{urlencode(request.path_params)}", headers=HEADERS)
+    return Redirect(f"{up}#{urlencode({'site': unquote(site_name), 'device': device})}")
 
 
+@websocket("/ws", needs=Right.READ)
 async def pushes(socket: WebSocket) -> None:
     """A message for each scan of `device`, or of everyone if that is `all`."""
     device = canonical(socket.query_params.get("device", "all"))
-    try:
-        site: TrackedSite = socket.app.state.server.site(socket.query_params.get("family", ""))
-    except Refusal:
-        await socket.close()
-        return
+    site = socket.site(socket.query_params.get("family", ""))
 
     def push(presence: Presence) -> r.Push:
         sensors, guesses = r.sensors(site.live.name, presence), r.current_guesses(presence)
@@ -170,13 +166,14 @@ async def pushes(socket: WebSocket) -> None:
     )
 
 
-async def _take(server: Server, scan: Find3Scan, *, track: bool = True) -> Presence | None:
-    site = server.site(scan.f)
+async def _take(request: Request, scan: Find3Scan, *, track: bool = True) -> Presence | None:
+    site = request.site(scan.f)
     levels = scan.levels(site.live.channels)
     if not levels:
         raise InputError("the scan has no readings; check that the device may scan")
     scans = intake.one_scan(levels, scan.time or time.time(), scan.device)
     if scan.zone:
+        request.auth.require(Right.SURVEY)
         await site.live.store([scans.with_zones(intake.checked_name("zone", scan.zone))])
         # Once a scan is stored, a refusal would only make the client send it twice.
         track = track and site.live.trained and site.roster.has_room_for(scans.devices)
@@ -186,3 +183,23 @@ async def _take(server: Server, scan: Find3Scan, *, track: bool = True) -> Prese
     presence = site.device(scan.device)
     presence.scan = scan
     return presence
+
+
+ROUTES = [
+    find3_data,
+    find3_classify,
+    find3_learn,
+    find3_track,
+    find3_passive,
+    find3_passive_settings,
+    find3_location,
+    find3_location_basic,
+    find3_locations,
+    find3_devices,
+    find3_by_location,
+    find3_calibrate,
+    find3_ping,
+    find3_now,
+    view,
+    pushes,
+]

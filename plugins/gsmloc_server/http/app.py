@@ -1,114 +1,91 @@
-"""Puts the routes together, and runs them."""
+"""Puts the routes together."""
 
-import gc
-import socket
-import sys
-from contextlib import suppress
+from functools import lru_cache
 from importlib.resources import files
+from typing import Any
 
-import uvicorn
-from starlette.applications import Starlette
-from starlette.exceptions import HTTPException
-from starlette.requests import Request
-from starlette.responses import Response
-from starlette.routing import Route, WebSocketRoute
-from starlette.types import ASGIApp
+import msgspec
+from litestar import Litestar, Router, get
+from litestar.datastructures import State
+from litestar.handlers import HTTPRouteHandler
+from litestar.types import ASGIApp
 
-from gsmloc_core import InputError
-from gsmloc_core.toolkit import first_line
+from gsmloc_server import limits
 from gsmloc_server.find3 import routes as find3
 from gsmloc_server.find3.replies import Push
-from gsmloc_server.http import api, openapi
-from gsmloc_server.http.endpoints import HEADERS, refused, reply
-from gsmloc_server.http.guard import Guard, check_exposure
+from gsmloc_server.http import devices, openapi, scans, sites
+from gsmloc_server.http.access import Access, Right
+from gsmloc_server.http.caller import NAMED_IN_PATH, Request, WebSocket, authorize, check_query
+from gsmloc_server.http.guard import Guard
 from gsmloc_server.http.metrics import Metrics
+from gsmloc_server.http.refusals import HEADERS, refuse
 from gsmloc_server.live.server import Server
 from gsmloc_server.messages import Events
-from gsmloc_server.refusal import Refusal
 
-CONNECTIONS = 10_000
 PAGE = {
     "/": ("index.html", "text/html"),
     "/map.css": ("map.css", "text/css"),
     "/map.js": ("map.js", "text/javascript"),
     "/plan.js": ("plan.js", "text/javascript"),
 }
-PAGE_HEADERS = HEADERS | {
+PAGE_HEADERS = {
     "content-security-policy": "default-src 'self'; img-src data:; base-uri 'none'; "
     "form-action 'none'; frame-ancestors 'none'",
     "referrer-policy": "no-referrer",
 }
+APIS = [
+    Router(
+        "/",
+        route_handlers=[*scans.ROUTES, *devices.ROUTES, *sites.ROUTES],
+        tags=["gsmloc"],
+        guards=[check_query],
+        dependencies=NAMED_IN_PATH,
+    ),
+    Router(
+        "/",
+        route_handlers=find3.ROUTES,
+        tags=["FIND3"],
+        opt={"lenient": True},
+        dependencies=NAMED_IN_PATH,
+    ),
+]
 
 
-def application(server: Server, token: str = "") -> ASGIApp:
-    apis = [api.api, find3.api]
-    names = [site.live.name for site in server.sites]
-    document = openapi.document(apis, [Events, Push], names, secured=bool(token))
-    app = Starlette(
-        routes=[
-            *(route for each in apis for route in each.routes()),
-            WebSocketRoute("/api/sites/{site}/events", api.events),
-            WebSocketRoute("/ws", find3.pushes),
-            Route("/view/location/{site}/{device:path}", find3.view),
-            Route("/openapi.json", reply(document), methods=["GET"]),
-            *(Route(path, _page(*file), methods=["GET"]) for path, file in PAGE.items()),
-        ],
-        exception_handlers={HTTPException: _no_route},
-        lifespan=server.upkeep,
+def application(server: Server, access: Access) -> ASGIApp:
+    state = State({"server": server, "metrics": Metrics(server.sites)})
+    return Guard(routes(state=state, lifespan=[server.upkeep]), access)
+
+
+def routes(**options: Any) -> Litestar:
+    return Litestar(
+        [*APIS, get_openapi, *(_page(path, *file) for path, file in PAGE.items())],
+        guards=[authorize],
+        request_class=Request,
+        websocket_class=WebSocket,
+        request_max_body_size=limits.BODY_BYTES,
+        exception_handlers={Exception: refuse},
+        response_headers=HEADERS,
+        openapi_config=None,
+        logging_config=None,
+        **options,
     )
-    app.router.redirect_slashes = False  # the redirect would lose the token
-    app.state.server, app.state.metrics = server, Metrics(server.sites)
-    return Guard(app, token)
 
 
-def listen(host: str, port: int, token: str) -> socket.socket:
-    try:
-        found = socket.getaddrinfo(host or "0.0.0.0", port, type=socket.SOCK_STREAM)
-        family, _, _, _, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
-        check_exposure(str(address[0]), token)
-        return socket.create_server(address, family=family, backlog=2048)
-    except (OSError, UnicodeError) as error:
-        raise InputError(
-            f"cannot listen on {host}:{port} ({first_line(error)}); choose another --host or --port"
-        ) from None
+@get("/openapi.json", needs=Right.CONNECT)
+async def get_openapi(request: Request) -> bytes:
+    return _document(*(site.live.name for site in request.sites))
 
 
-def run(app: ASGIApp, listening: socket.socket) -> None:
-    config = uvicorn.Config(
-        app,
-        # Anything more would log paths, which hold tokens and the names of devices.
-        log_level="warning",
-        access_log=False,
-        proxy_headers=False,
-        server_header=False,
-        ws_max_size=1 << 16,
-        ws_per_message_deflate=False,
-        timeout_keep_alive=75,
-        timeout_graceful_shutdown=5,
-    )
-    _allow_many_connections()
-    gc.freeze()  # spares each full collection a walk through all the imported modules
-    uvicorn.Server(config).run([listening])
+@lru_cache(maxsize=8)
+def _document(*sites: str) -> bytes:
+    return msgspec.json.encode(openapi.document(APIS, [Events, Push], sites))
 
 
-def _allow_many_connections() -> None:
-    """A process usually starts with room for 1,024 open files, and each client takes one."""
-    if sys.platform != "win32":
-        import resource
-
-        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        with suppress(ValueError, OSError):
-            wanted = min(hard, CONNECTIONS) if hard > 0 else CONNECTIONS
-            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
-
-
-def _page(name: str, media_type: str) -> Response:
+def _page(path: str, name: str, media_type: str) -> HTTPRouteHandler:
     content = (files("gsmloc_server") / "console" / name).read_bytes()
-    return Response(content, headers=PAGE_HEADERS, media_type=media_type)
 
+    @get(path, media_type=media_type, response_headers=PAGE_HEADERS, needs=Right.READ)
+    async def page() -> bytes:
+        return content
 
-async def _no_route(request: Request, error: Exception) -> Response:
-    assert isinstance(error, HTTPException)
-    response = refused(Refusal(error.status_code, f"{error.detail.lower()}; see /openapi.json"))
-    response.headers.update(error.headers or {})
-    return response
+    return page

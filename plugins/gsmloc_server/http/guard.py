@@ -1,21 +1,27 @@
 """Decides who may talk to the server, before any route sees the request."""
 
-import hmac
+import asyncio
 import ipaddress
 import re
+from typing import Any
+from urllib.parse import quote, unquote
 
-from starlette.responses import RedirectResponse
-from starlette.types import ASGIApp, Receive, Scope, Send
+import msgspec
+from litestar.response.base import ASGIResponse
+from litestar.response.redirect import ASGIRedirectResponse
+from litestar.types import ASGIApp, Receive, Send
 
 from gsmloc_core import InputError
-from gsmloc_server.http.endpoints import refused
+from gsmloc_server.http.access import Access, Grant
+from gsmloc_server.http.refusals import HEADERS
+from gsmloc_server.messages import Outcome
 from gsmloc_server.refusal import Refusal
 
 _TOKEN = re.compile(r"[\w.~-]{16,256}", re.ASCII)
 _IN_PATH = re.compile(r"/t/([^/]*)(.*)", re.DOTALL)
 _LOOPBACK_HOST = re.compile(rb"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
 _FORWARDED = (b"forwarded", b"x-forwarded-for", b"x-real-ip")
-_LINKED = re.compile(r"/?|/view/location/.*", re.DOTALL)
+_LINKED = re.compile(r"/*|/+view/location/.*", re.DOTALL)
 
 MAKE_A_TOKEN = 'python -c "import secrets; print(secrets.token_hex(16))"'
 """In lower case, since FIND3's Android app lowercases the server's address."""
@@ -37,53 +43,65 @@ def check_exposure(address: str, token: str) -> None:
 class Guard:
     """Takes the token from `Authorization: Bearer` or from a path that starts `/t/TOKEN`."""
 
-    def __init__(self, app: ASGIApp, token: str) -> None:
+    def __init__(self, app: ASGIApp, access: Access) -> None:
         self._app = app
-        self._token = token.encode()
+        self._access = access
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+    async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
         headers = dict(scope["headers"])
         offered = headers.get(b"authorization", b"").partition(b" ")[2].strip()
-        if in_path := _IN_PATH.fullmatch(scope["path"]):
-            offered = in_path[1].encode()
-            # From here on nothing can log or echo the token.
-            raw_path = b"/".join([b"", *scope["raw_path"].split(b"/")[3:]])
-            scope = {**scope, "path": in_path[2], "raw_path": raw_path}
-        if scope["path"].startswith("//"):  # a client added its path to an address ending in /
-            scope = {**scope, "path": "/" + scope["path"].lstrip("/")}
-        refusal = self._stranger(headers, offered) or _other_page(scope, headers)
-        if refusal is None and not scope["path"] and scope["type"] == "http":
+        # Routed while still quoted, so that a slash in a device's name is kept as it is.
+        path = quote(scope["raw_path"], safe="/%")
+        if in_path := _IN_PATH.fullmatch(path):  # from here on nothing can log or echo the token
+            offered, path = unquote(in_path[1]).encode(), in_path[2]
+        scope = {**scope, "path": path, "raw_path": path.encode()}
+        if scope.get("method") == "HEAD":  # uvicorn leaves the body out
+            scope["method"] = "GET"
+        try:
+            scope["auth"] = self._grant(headers, offered)
+            _check_page(path, headers)
             # The page's links are relative, so its address must end in a slash.
-            await RedirectResponse(f"./{offered.decode()}/")(scope, receive, send)
-        elif refusal is None:
-            await self._app(scope, receive, send)
-        elif scope["type"] == "websocket":
-            await send({"type": "websocket.close"})
-        else:
-            await refused(refusal)(scope, receive, send)
-        return None
+            app = self._app
+            if not path and scope["type"] == "http":
+                app = ASGIRedirectResponse(f"./{quote(offered)}/")
+            return await app(scope, receive, send)
+        except asyncio.CancelledError:  # only a shutdown cancels a request
+            refusal = Refusal(503, "the server is stopping; try again")
+        except Refusal as error:
+            refusal = error
+        if scope["type"] == "websocket":
+            return await send({"type": "websocket.close", "code": 1008, "reason": None})
+        return await _response(refusal)(scope, receive, send)
 
-    def _stranger(self, headers: dict[bytes, bytes], offered: bytes) -> Refusal | None:
-        if self._token:
-            if hmac.compare_digest(offered, self._token):
-                return None
-            return Refusal(
+    def _grant(self, headers: dict[bytes, bytes], offered: bytes) -> Grant:
+        if (grant := self._access.grant(offered)) is None:
+            raise Refusal(
                 401,
                 "wrong or missing token; end the server's address with /t/TOKEN "
                 "(FIND3's Android app lowercases it, and so needs a token without capitals)",
             )
         # A page can point a name of its own at 127.0.0.1, but cannot change the Host header.
-        local = _LOOPBACK_HOST.fullmatch(headers.get(b"host", b""))
-        if local and headers.keys().isdisjoint(_FORWARDED):
-            return None
-        return Refusal(
-            403, "without a token this server answers only at localhost; set GSMLOC_TOKEN"
-        )
+        if not self._access.needs_token and not (
+            _LOOPBACK_HOST.fullmatch(headers.get(b"host", b""))
+            and headers.keys().isdisjoint(_FORWARDED)
+        ):
+            raise Refusal(
+                403, "without a token this server answers only at localhost; set GSMLOC_TOKEN"
+            )
+        return grant
 
 
-def _other_page(scope: Scope, headers: dict[bytes, bytes]) -> Refusal | None:
+def _response(refusal: Refusal) -> ASGIResponse:
+    return ASGIResponse(
+        body=msgspec.json.encode(Outcome(False, str(refusal))),
+        status_code=refusal.status,
+        headers=HEADERS | ({"www-authenticate": "Bearer"} if refusal.status == 401 else {}),
+    )
+
+
+def _check_page(path: str, headers: dict[bytes, bytes]) -> None:
     """Refuse what another web page makes the browser send, except following a link to the map."""
     origin = headers.get(b"origin")
     ours = (
@@ -91,7 +109,8 @@ def _other_page(scope: Scope, headers: dict[bytes, bytes]) -> Refusal | None:
     )
     # An image or a script is fetched with no Origin.
     unasked = headers.get(b"sec-fetch-site") in (b"cross-site", b"same-site")
-    link = headers.get(b"sec-fetch-dest") == b"document" and _LINKED.fullmatch(scope["path"])
-    if ours and (link or not unasked):
-        return None
-    return Refusal(403, "requests from other web pages are refused; open the server's own address")
+    link = headers.get(b"sec-fetch-dest") == b"document" and _LINKED.fullmatch(path)
+    if not ours or (unasked and not link):
+        raise Refusal(
+            403, "requests from other web pages are refused; open the server's own address"
+        )

@@ -16,6 +16,7 @@ from prometheus_client.registry import Collector
 from gsmloc_server.live.counters import SCANS, SECONDS, UNKNOWN
 from gsmloc_server.live.tracking import TrackedSite
 
+REFUSED = Counter("gsmloc_refused", "Requests refused.", ["status"], registry=None)
 GAUGES = {
     "devices": ("Devices by status.", "status"),
     "zone_devices": ("Devices present in a zone.", "zone"),
@@ -33,8 +34,7 @@ class Metrics(Collector):
         self._registry = registry = CollectorRegistry()
         ProcessCollector(registry=registry)
         registry.register(self)
-        self.refused = Counter("gsmloc_refused", "Requests refused.", ["status"], registry=registry)
-        for counted in (SCANS, UNKNOWN, SECONDS):
+        for counted in (SCANS, UNKNOWN, SECONDS, REFUSED):
             registry.register(counted)
 
     def text(self) -> str:

@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 
 import msgspec
-from starlette.websockets import WebSocket, WebSocketDisconnect
+from litestar.exceptions import WebSocketDisconnect
+from litestar.status_codes import WS_1008_POLICY_VIOLATION
 
 from gsmloc_server import limits
+from gsmloc_server.http.caller import WebSocket
 from gsmloc_server.live.listeners import Listener, Listeners
 
 
@@ -19,18 +21,28 @@ async def serve(
     messages: Callable[[Listener], Iterable[object]],
     pause: float = 0,
 ) -> None:
-    """Send `messages` whenever there is news, until the client leaves."""
+    """Send `messages` whenever there is news, until the client leaves or its token is revoked."""
     if len(listeners) >= limits.LISTENERS:
         await socket.close()
         return
     with listeners.following(device, listener):
         await socket.accept()
-        sending = asyncio.create_task(_send(socket, listener, messages, pause))
+        jobs = _send(socket, listener, messages, pause), _left(socket), socket.auth.revoked.wait()
+        tasks = [asyncio.create_task(job) for job in jobs]
         try:
-            while (await socket.receive())["type"] != "websocket.disconnect":
-                pass
+            done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_COMPLETED)
         finally:
-            sending.cancel()
+            for task in tasks:
+                task.cancel()
+    # The client may have left meanwhile, which uvicorn reports as an OSError.
+    with suppress(WebSocketDisconnect, OSError):
+        if done.pop().result():
+            await socket.close(WS_1008_POLICY_VIOLATION, "the token was revoked")
+
+
+async def _left(socket: WebSocket) -> None:
+    while (await socket.receive())["type"] != "websocket.disconnect":
+        pass
 
 
 async def _send(
@@ -39,7 +51,7 @@ async def _send(
     messages: Callable[[Listener], Iterable[object]],
     pause: float,
 ) -> None:
-    with suppress(WebSocketDisconnect):
+    with suppress(WebSocketDisconnect, OSError):
         while await listener.news.wait():
             texts = [msgspec.json.encode(message).decode() for message in messages(listener)]
             listener.clear()
