@@ -48,12 +48,15 @@ def ageing(
 
     Each is tested on single scans of every later day. The site's own model is left as it is.
     """
-    from gsmloc_papers.windows import draw, measure_windows
+    from gsmloc_papers.plot import check_replaceable, draw
+    from gsmloc_papers.windows import measure_windows
 
     if plot and plot.suffix.lower() not in PICTURES:
         raise core.InputError(f"cannot draw {plot}; end its name in {', '.join(PICTURES)}")
     if plot and not find_spec("matplotlib"):
         raise core.InputError("--plot needs matplotlib; run `pip install matplotlib`")
+    if plot:
+        check_replaceable(plot)
     opened = open_site(site)
     recipe = opened.registry.load("preset", preset) if preset else toolkit.current_recipe(opened)
     pipeline = toolkit.build_pipeline(recipe, opened.registry)
@@ -80,14 +83,15 @@ def ageing(
 
 
 def _labelled_scans(source: str, site: core.Site, surveys: toolkit.TrainingSet) -> core.ScanTable:
+    name = toolkit.redacted(source)
     with open_source(source) as scanner:
         if len({scanner.unit, *(survey.unit for survey in site.surveys)} - {None}) > 1:
             raise core.InputError(
-                f"{source} and the surveys mix dBm with relative dB; use the survey's receiver"
+                f"{name} and the surveys mix dBm with relative dB; use the survey's receiver"
             )
         scans = core.ScanTable.concat(block[block.zones != ""] for block in scanner.blocks())
     if not any(time == time for time in scans.times.tolist()):
-        raise core.InputError(f"{source} has no scan with both a zone and a time; use another file")
+        raise core.InputError(f"{name} has no scan with both a zone and a time; use another file")
     if not set(scans.heard_channels()) & set(surveys.scans.channels):
-        raise core.InputError(f"{source} shares no channel with {site.name}; use another file")
+        raise core.InputError(f"{name} shares no channel with {site.name}; use another file")
     return scans

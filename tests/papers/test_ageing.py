@@ -35,6 +35,19 @@ def test_later_scans_from_a_file_and_a_plot(gsmloc, site_of, survey, tmp_path):
     assert (tmp_path / "figure.png").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize("ending", ["png", "svg", "pdf"])
+def test_a_plot_replaces_only_an_earlier_one(gsmloc, site_of, survey, tmp_path, ending):
+    figure = pytest.importorskip("matplotlib.figure")
+    site, path = site_of(survey(days=2, noise=1), SVM_SITE), tmp_path / f"figure.{ending}"
+    figure.Figure().savefig(path)
+    theirs = path.read_bytes()
+    assert "name a new file" in gsmloc("ageing", site, "--plot", path, check=False).error
+    assert path.read_bytes() == theirs
+    path.unlink()
+    for _ in range(2):
+        assert "Wrote" in gsmloc("ageing", site, "--plot", path).err
+
+
 def test_one_day_is_not_enough(gsmloc, site_of, survey):
     assert "survey more days" in gsmloc("ageing", site_of(survey(days=1)), check=False).error
 
