@@ -10,7 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from gsmloc_core.basics.arrays import Flags, Floats, Ints
-from gsmloc_core.data.scans import ScanTable, rows_by_name
+from gsmloc_core.data.scans import rows_by_name
 from gsmloc_core.data.sparse import SparseScans
 
 LIFETIME = 3_600
@@ -24,14 +24,6 @@ SUSPECTS_A_LASTING = 2
 FLEETING = 5
 """Hearings. A suspect with more is kept if the scans have little else to go by."""
 COVERED = 0.9
-
-
-def without_passing(scans: ScanTable) -> ScanTable:
-    """The same scans without the channels of passing transmitters."""
-    passing = passing_channels(SparseScans.of(scans))
-    if not passing.any():
-        return scans
-    return scans.with_channels(scans.channels[column] for column in np.flatnonzero(~passing))
 
 
 def passing_channels(scans: SparseScans) -> Flags:

@@ -18,10 +18,10 @@ import numpy as np
 
 from gsmloc_core.basics.errors import first_line
 from gsmloc_core.basics.names import canonical, natural_key
-from gsmloc_core.data.scans import ScanTable
 from gsmloc_core.data.sparse import SparseScans
 from gsmloc_core.site.index import Survey
 from gsmloc_core.tables.layout import UNIT_KEY
+from gsmloc_core.tables.written import ROLES
 
 ENTRY_KEY = "gsmloc.survey"
 ROWS_A_GROUP = 16_384
@@ -29,43 +29,24 @@ ROWS_A_GROUP = 16_384
 
 def encode_scans(scans: SparseScans, survey: Survey) -> bytes:
     """The file also holds its entry in the index, from which a lost index can be made again."""
-    import polars as pl
+    from gsmloc_core.tables.parquet import frame_of
 
-    micros = (pl.Series("time", scans.times, nan_to_null=True) * 1e6).round().cast(pl.Int64)
-    frame = pl.DataFrame(
-        [
-            micros.cast(pl.Datetime("us", "UTC")),
-            pl.Series("device", [name or None for name in scans.devices], pl.String),
-            pl.Series("zone", [name or None for name in scans.zones], pl.String),
-        ]
-    )
-    if scans.channels and not scans.is_wasteful and not {"", *frame.columns} & {*scans.channels}:
-        levels = pl.DataFrame(scans.matrix(), list(scans.channels), orient="row", nan_to_null=True)
-    else:
-        names = pl.Series(scans.channels, dtype=pl.String).gather(scans.columns)
-        readings = pl.DataFrame({"row": scans.rows(), "channels": names, "levels": scans.levels})
-        rows = pl.DataFrame({"row": np.arange(len(scans), dtype=np.int32)})
-        lists = readings.group_by("row").agg("channels", "levels")
-        levels = rows.join(lists, on="row", how="left", maintain_order="left").drop("row")
+    wide = scans.channels and not scans.is_wasteful and {"", *ROLES}.isdisjoint(scans.channels)
+    frame = frame_of(scans.dense() if wide else scans)
     metadata = {ENTRY_KEY: msgspec.json.encode(survey).decode()}
     metadata |= {UNIT_KEY: survey.unit} if survey.unit else {}
     buffer = io.BytesIO()
-    frame.hstack(levels).write_parquet(buffer, row_group_size=ROWS_A_GROUP, metadata=metadata)
+    frame.write_parquet(buffer, row_group_size=ROWS_A_GROUP, metadata=metadata)
     return buffer.getvalue()
 
 
 def decode_scans(content: bytes) -> SparseScans:
-    """Exactly as they were stored, with none of the guesses that a user's file needs."""
     import polars as pl
 
-    from gsmloc_core.tables.parquet import roles_of, scans_of_lists
+    from gsmloc_core.tables.parquet import scans_of
 
     with _reading():
-        frame = pl.read_parquet(content)
-        if isinstance(frame.dtypes[-1], pl.List):
-            return scans_of_lists(frame)
-        wide = frame[:, 3:]
-        return SparseScans.of(ScanTable.of(wide.columns, wide.to_numpy(), *roles_of(frame)))
+        return scans_of(pl.read_parquet(content))
 
 
 def stored_entry(content: bytes) -> Survey | None:

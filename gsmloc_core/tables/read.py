@@ -128,7 +128,7 @@ class TableSource:
         return True
 
     def _has_lists(self) -> bool:
-        return self._suffix in PARQUET and parquet.has_lists(self.path)
+        return self._suffix in PARQUET and parquet.has_lists(parquet.schema_of(self.path))
 
     def _rows(self, layout: Layout) -> Iterator[Rows]:
         unit = self.unit or "dBm"

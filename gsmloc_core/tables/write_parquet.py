@@ -9,7 +9,6 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -18,17 +17,26 @@ import polars as pl
 
 from gsmloc_core.basics.errors import InputError
 from gsmloc_core.data.scans import ScanTable
-from gsmloc_core.data.sparse import SparseScans
+from gsmloc_core.data.sparse import SparseScans, is_wasteful
 from gsmloc_core.tables.layout import UNIT_KEY
-from gsmloc_core.tables.parquet import LISTS, parquet_length, parquet_unit, roles_of
+from gsmloc_core.tables.parquet import (
+    LISTS,
+    ROLE_TYPES,
+    frame_of,
+    has_lists,
+    lazy_frame,
+    parquet_length,
+    parquet_unit,
+    scans_of,
+    schema_of,
+)
 from gsmloc_core.tables.written import ANSWERS, RELATIVE, ROLES, Kind, fits_one_header
 
 ROWS_A_GROUP = 4_096
 CHANNELS_A_PART = 1_000
 """Blocks with different channels are joined until they have this many in all."""
-
-_ROLES = {"time": pl.Datetime("us", "UTC"), "device": pl.String(), "zone": pl.String()}
-_LISTS = dict(zip(LISTS, (pl.List(pl.String), pl.List(pl.Float32)), strict=True))
+MOST_EMPTY_COLUMNS = 5_000
+"""Parquet pays for a column in time and space, however little it holds."""
 
 
 class ParquetTable:
@@ -46,13 +54,13 @@ class ParquetTable:
 
     def include(self, path: Path) -> None:
         """Start with the rows of a table that we wrote."""
-        part = _scan(path)
+        part = lazy_frame(path)
         scans, *counts = (
             part.select(pl.len().alias("time"), pl.exclude(ROLES).count()).collect().row(0)
         )
         if scans:
             self._parts.append(part)
-            self._listing = _has_lists(part)
+            self._listing = has_lists(part.collect_schema())
             self._count(scans, part.collect_schema().names()[3:], sum(counts))
 
     def write(self, block: ScanTable) -> None:
@@ -68,7 +76,7 @@ class ParquetTable:
 
     def finish(self, file: Any, kind: Kind) -> None:
         self._spill()
-        parts = self._parts or [pl.LazyFrame(schema=_ROLES | _answers(kind))]
+        parts = self._parts or [pl.LazyFrame(schema=ROLE_TYPES | _answers(kind))]
         if self._listing:
             parts = [listed for part in parts for listed in self._as_lists(part)]
         pl.concat(parts, how="diagonal").sink_parquet(
@@ -85,13 +93,15 @@ class ParquetTable:
         self._channels.update(channels)
         self._scans += scans
         self._levels += levels
-        if 0 < known < len(self._channels):
-            self._listing = not fits_one_header(self._scans, len(self._channels), self._levels)
+        if 0 < known < (width := len(self._channels)):
+            size = self._scans, width, self._levels
+            costly = width > MOST_EMPTY_COLUMNS and is_wasteful(*size)
+            self._listing = costly or not fits_one_header(*size)
 
     def _spill(self) -> None:
         if not self._waiting:
             return
-        frame = _frame((SparseScans if self._listing else ScanTable).concat(self._waiting))
+        frame = frame_of((SparseScans if self._listing else ScanTable).concat(self._waiting))
         self._parts, self._waiting = [*self._parts, self._stored(frame)], []
         self._waiting_rows, self._waiting_channels = 0, set()
 
@@ -99,17 +109,14 @@ class ParquetTable:
         self._files += 1
         with (path := self._folder / f"{self._files}.parquet").open("wb") as file:
             frame.write_parquet(file, statistics=False)
-        return _scan(path)
+        return lazy_frame(path)
 
     def _as_lists(self, part: pl.LazyFrame) -> Iterator[pl.LazyFrame]:
-        if _has_lists(part):
+        if has_lists(part.collect_schema()):
             yield part
             return
         for frame in part.collect_batches(chunk_size=ROWS_A_GROUP):
-            numbers = frame.drop(ROLES)
-            levels = numbers.to_numpy().reshape(len(frame), numbers.width)
-            scans = ScanTable(tuple(numbers.columns), levels, *roles_of(frame))
-            yield self._stored(_frame(SparseScans.of(scans)))
+            yield self._stored(frame_of(scans_of(frame)))
 
 
 @contextmanager
@@ -122,40 +129,13 @@ def parquet_table(path: Path) -> Iterator[ParquetTable]:
 def parquet_kind(path: Path) -> Kind | None:
     """None for a table without rows. Raises ValueError if it is not ours."""
     rows, unit = parquet_length(path), parquet_unit(path)
-    columns = dict(_scan(path).collect_schema())
+    columns = dict(schema_of(path))
     kind = Kind(tuple(columns) == ROLES + ANSWERS, unit == RELATIVE)
     numbers = dict.fromkeys(list(columns)[3:], pl.Float32())
-    if columns not in (_ROLES | (_answers(kind) or numbers), _ROLES | _LISTS):
+    if columns not in (ROLE_TYPES | (_answers(kind) or numbers), ROLE_TYPES | LISTS):
         raise InputError(f"{path}: its columns are not as gsmloc writes them")
     return kind if rows else None
 
 
-def _frame(scans: ScanTable | SparseScans) -> pl.DataFrame:
-    time = (pl.Series(scans.times, nan_to_null=True) * 1e6).round().cast(pl.Int64)
-    devices, zones = ([name or None for name in names] for names in (scans.devices, scans.zones))
-    roles = {"time": time.cast(_ROLES["time"]), "device": devices, "zone": zones}
-    if isinstance(scans, SparseScans):
-        numbers = _lists(scans)
-    else:
-        numbers = pl.DataFrame(scans.levels, list(scans.channels), orient="row", nan_to_null=True)
-    return pl.DataFrame(roles, _ROLES).hstack(numbers)
-
-
-def _lists(scans: SparseScans) -> pl.DataFrame:
-    runs = list(pairwise(scans.starts.tolist()))
-    readings = np.array(scans.channels, dtype=object)[scans.columns], scans.levels
-    lists = ([column[start:end].tolist() for start, end in runs] for column in readings)
-    return pl.DataFrame(dict(zip(LISTS, lists, strict=True)), _LISTS)
-
-
-def _has_lists(table: pl.LazyFrame) -> bool:
-    schema = table.collect_schema()
-    return all(schema.get(name) == kind for name, kind in _LISTS.items())
-
-
 def _answers(kind: Kind) -> dict[str, pl.DataType]:
     return dict.fromkeys(ANSWERS if kind.answers else (), pl.Float64())
-
-
-def _scan(path: Path) -> pl.LazyFrame:
-    return pl.scan_parquet(path.resolve(), glob=False, hive_partitioning=False)

@@ -393,6 +393,12 @@ def test_hundreds_of_channels_that_come_and_go_end_under_one_header(monkeypatch,
     assert frame.shape == (100, 703)
 
 
+def test_parquet_has_no_thousands_of_columns_for_one_off_addresses():
+    scans = [Scan({f"ble:{n}-{k}": -80 for k in range(200)}) for n in range(30)]
+    record("street.parquet", scans)
+    assert heard_in("street.parquet") == [scan.levels for scan in scans]
+
+
 def test_a_table_written_whole_takes_the_place_of_a_killed_recording():
     record("log.parquet", WALK[:1])
     record("log.parquet.live.csv", WALK[1:3])

@@ -10,10 +10,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gsmloc_core import Scan, ScanTable, Site, read_table, train
-from gsmloc_core.data.passing import without_passing
+from gsmloc_core.data.passing import passing_channels
 from gsmloc_core.data.sparse import SparseScans
 from gsmloc_core.tables.write import TableWriter
 from rooms import CHANNELS, START, TIAN, assert_same, survey, walk
+
+
+def without_passing(scans):
+    sparse = SparseScans.of(scans)
+    return sparse.with_columns(np.flatnonzero(~passing_channels(sparse))).dense()
 
 
 def crowded(scans, addresses=20, lasting=1, kind="ble"):
@@ -62,7 +67,7 @@ def test_transmitters_that_a_single_walk_passes_once_stay(scans_a_zone):
 def test_no_channel_of_a_real_survey_counts_as_passing(shared):
     for task in ("campus-rooms", "mall-walk", "library-drift", "gsm-floors"):
         scans = read_table(shared / "tasks" / task / "train.csv.gz")
-        assert without_passing(scans) is scans
+        assert not passing_channels(SparseScans.of(scans)).any()
 
 
 def many():
