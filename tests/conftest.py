@@ -11,6 +11,8 @@ from gsmloc_core.launcher.main import run
 # Test processes share the cores, and idle BLAS threads would spin on them.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+# No test may reach the machine's own bus.
+os.environ["DBUS_SYSTEM_BUS_ADDRESS"] = f"unix:path={os.devnull}/no-bus"
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("quick")

@@ -50,7 +50,8 @@ def test_stays_count_only_visits_that_were_walked_into_and_out_of():
     times[-5:] += 60  # the stay in c ends in a break
     both = np.repeat(labels, 2)  # two devices side by side
     calibration = calibration_of(np.eye(3)[both], both, times.repeat(2), [0, 1] * len(labels))
-    assert calibration.period == 0.5
+    assert calibration.period == round((92 * 0.5 + 3 * 30) / 95, 3)  # a break counts as 30 s
+    assert calibration.visit == pytest.approx(92 * 0.5 / 12, abs=0.05)
     assert calibration.stays.tolist() == [[2, 10], [4, 3], [0, 0]]
 
 

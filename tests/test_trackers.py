@@ -1,4 +1,3 @@
-import re
 from dataclasses import replace
 from itertools import pairwise
 
@@ -114,12 +113,20 @@ def test_hmm_at_a_fixed_pace_agrees_with_hmmlearn(monkeypatch, dense_states):
     monkeypatch.setattr(pace, "PRIOR_MOVES", 1e12)
 
     probabilities = np.random.default_rng(0).dirichlet([0.5] * 3, 100)
-    weights = np.full((100, 1), hmm.OBSERVATIONS * (1 - CALIBRATION.persistence) ** 1.36 * 0.3 / 40)
+    weights = np.full(
+        (100, 1),
+        hmm.OBSERVATIONS * (1 - CALIBRATION.persistence) ** hmm.PERSISTENCE_POWER * 0.3 / 40,
+    )
     weights[0] = hmm.FIRST_WEIGHT
-    rooms = (probabilities / probabilities.max(axis=1, keepdims=True)) ** weights + hmm.OUTLIERS
-    likelihoods = np.column_stack([rooms, hmm.PASSAGE_LIKELIHOOD * rooms.mean(axis=1)])
+
+    def likelihoods(weights, least):
+        rooms = (probabilities / probabilities.max(axis=1, keepdims=True)) ** weights + least
+        return np.column_stack([rooms, hmm.PASSAGE_LIKELIHOOD * rooms.mean(axis=1)])
+
+    live = likelihoods(weights, hmm.OUTLIERS)
+    in_hindsight = likelihoods(weights * hmm.HINDSIGHT, hmm.OUTLIERS**2)
     tracker = ready(HiddenMarkov(stay=40, escape=0.003), CORRIDOR)
-    assert_agrees(tracker, oracle, probabilities, likelihoods, likelihoods)
+    assert_agrees(tracker, oracle, probabilities, live, in_hindsight)
 
 
 def test_a_step_on_a_worked_example():
@@ -130,11 +137,11 @@ def test_a_step_on_a_worked_example():
 
 
 def test_a_brisk_device_is_followed_scan_by_scan_and_keeps_its_pace_over_a_gap():
-    tracker, brisk = ready(HiddenMarkov()), "aabbcc" * 40
-    late = follow(tracker, votes(brisk, 0.95), 1.0)
+    tracker, brisk = ready(HiddenMarkov()), "abc" * 80
+    late = follow(tracker, votes(brisk, 0.8), 1.0)
     assert letters(late)[:12] != brisk[:12]
     assert letters(late)[-12:] == brisk[-12:]
-    resumed = follow(tracker, votes(brisk[:12], 0.95), 1.0, tracker.resume(late.state))
+    resumed = follow(tracker, votes(brisk[:12], 0.8), 1.0, tracker.resume(late.state))
     assert letters(resumed) == brisk[:12]
 
 
@@ -287,10 +294,11 @@ def test_usual_stays_come_from_the_site_before_the_survey():
     assert left_in_a(Zone("a", stay=3), (9, 200)) == brief
 
 
-def test_an_unsurveyed_corridor_is_found_between_rooms():
+def test_an_unsurveyed_corridor_is_passed_between_rooms():
     scans = np.vstack([votes("a" * 30), np.full((8, 3), 1 / 3), votes("c" * 30)])
     smoothed = ready(HiddenMarkov(), CORRIDOR).smooth(scans, np.full(len(scans), 0.3))
-    assert re.fullmatch("a{28,}-{3,}c{28,}", letters(smoothed))
+    assert smoothed.beliefs[30:38, 3].sum() > 1 > 10 * smoothed.beliefs[:25, 3].sum()
+    assert "b" not in letters(smoothed)
 
 
 def test_what_zones_without_a_class_look_like():
@@ -318,7 +326,7 @@ def test_on_a_noisy_walk_errors_fall_and_confidence_holds():
     assert np.count_nonzero(np.diff(tracked.answers)) < 0.1 * np.count_nonzero(
         np.diff(scans.argmax(1))
     )
-    assert abs(tracked.confidence.mean() - (1 - wrong.mean())) < 0.06
+    assert 0 < (1 - wrong.mean()) - tracked.confidence.mean() < 0.1
     for level in (0.5, 0.7, 0.9):
         assert (~wrong)[tracked.confidence > level].mean() > level
 

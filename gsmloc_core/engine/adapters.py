@@ -33,6 +33,8 @@ class Drift:
     """Channels that are dead, shifted or retuned."""
     new: tuple[str, ...] = ()
     """Transmitters that the survey did not hear."""
+    unsurveyed: bool = False
+    """Whether it has long been somewhere that fits no surveyed zone."""
 
 
 class Watcher(ABC):

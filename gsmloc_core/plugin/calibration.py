@@ -66,7 +66,7 @@ class Calibration:
     confusion: Ints
     """How often a scan from each of `zones` (rows) was given each class (columns)."""
     period: float = DEFAULT_PERIOD
-    """The survey's usual seconds between scans."""
+    """The survey's mean seconds between scans."""
     offset: float = 1e-6
     sharpness: float = 1.0
     tilt: float = 0.0

@@ -45,8 +45,9 @@ class Expectation:
 
         self.chance: Floats = (heard * counts / (counts + 1)).clip(0.01, 0.98)
         """That a channel (column) is heard in a zone (row)."""
-        self.level: Floats = level
-        """Its mean there, if heard."""
+        weakest = np.where(heard > 0, level, level.max(axis=0)).min(axis=0)
+        self.level: Floats = np.where(heard > 0, level, weakest)
+        """Its mean there, if heard. Where it never was, it would be as weak as it ever was."""
         self.spread: Floats = np.sqrt(variance)
         self.usually_heard = spectra.usually_heard
         self.usual: Floats = np.where(heard > 0.5, level + self.floor, np.nan).astype(np.float32)

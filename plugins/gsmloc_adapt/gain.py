@@ -49,10 +49,7 @@ class GainModel:
         self._columns, self._overall = columns, expectation.overall[columns]
         self._weight = WEIGHT / np.sqrt(np.clip(expectation.usually_heard, 1, len(columns)))
 
-        # Where a channel was never heard, it would be as weak as it ever was.
-        surveyed = np.where(expectation.level > 0, expectation.level, np.nan)
-        level = np.nan_to_num(np.where(np.isnan(surveyed), np.fmin.reduce(surveyed), surveyed))
-        chance = HEARD_AGAIN * expectation.chance
+        level, chance = expectation.level, HEARD_AGAIN * expectation.chance
         lower = GAINS[GAINS <= 0]
         silences = np.array([np.log1p(-chance * expectation.audible(level, g)) for g in lower])
         self._silences = np.minimum(np.arange(len(GAINS)), len(lower) - 1)

@@ -11,7 +11,8 @@ import numpy as np
 
 from gsmloc_adapt.expectation import FULL_BAND, Expectation, Expected
 from gsmloc_adapt.gain import GainFilter, GainModel
-from gsmloc_adapt.monitor import SAMPLE, Monitor
+from gsmloc_adapt.misfit import POOR, Misfit
+from gsmloc_adapt.monitor import SAMPLE, WITNESSES, Monitor
 from gsmloc_adapt.new_channels import ESTABLISHED, NewChannels
 from gsmloc_core import Model, ScanTable
 from gsmloc_core.toolkit import Floats, Ints, canonical, natural_key
@@ -55,8 +56,8 @@ class History:
         self.scans = 0
         self._model = model
         self._expectation = Expectation(model)
-        gains = GainModel(self._expectation)
-        self._devices: dict[str, _Device] = defaultdict(lambda: _Device(gains))
+        gains, misfit = GainModel(self._expectation), Misfit(self._expectation)
+        self._devices: dict[str, _Device] = defaultdict(lambda: _Device(gains, misfit))
         self._new = NewChannels(model)
         self._first_heard: dict[str, Moment] = {}
 
@@ -115,7 +116,8 @@ class History:
 
 
 class _Device:
-    def __init__(self, gains: GainModel) -> None:
+    def __init__(self, gains: GainModel, misfit: Misfit) -> None:
+        self._misfit = misfit
         expectation, self._gains, self._gain = gains.expectation, gains, GainFilter(gains)
         width = len(expectation.channels)
         self.scans = self.compared = 0
@@ -149,14 +151,18 @@ class _Device:
         """Each row is a scan's number, its time and its levels."""
         monitor, levels = self._monitor, rows[:, 2:].astype(np.float32)
         gains = self._gain.follow(levels, ~monitor.changed)
-        expected = monitor.examine(self._gains.corrected(levels, gains), gains, monitor.changed)
+        levels = self._gains.corrected(levels, gains)
+        expected = monitor.examine(levels, gains, monitor.changed)
         if expected is None:
             return
         self.compared += len(rows)
         telling = (~np.isnan(levels) | (expected.chance > 0.5)).mean(axis=0) >= 0.25
         self.judged += telling
         votes = np.bincount(expected.zones)
-        zone = int(votes.argmax()) if votes.max() >= 0.75 * len(rows) else None
+        # An unsurveyed room differs on the other channels too, and passes for several zones.
+        fits = monitor.changed.any() and self._misfit.of(levels, ~monitor.changed) < POOR
+        zone = int(votes.argmax()) if fits and votes.max() >= 0.75 * len(rows) else None
+        witnessed = np.isfinite(levels[:, ~monitor.changed]).sum() >= WITNESSES * len(rows)
         departing = monitor.changed | monitor.departing
         self._calm_until[~departing] = np.nan
         self._calm_until[departing & np.isnan(self._calm_until[:, 0])] = rows[0, :2]
@@ -164,7 +170,8 @@ class _Device:
             if column not in self._episodes:
                 self._episodes[column] = _Episode(_moment(*self._calm_until[column]))
             if telling[column]:
-                self._episodes[column].note(zone, *_departure(monitor, expected, column))
+                shift, silent, glaring = _departure(monitor, expected, column)
+                self._episodes[column].note(zone, shift, silent, bool(glaring and witnessed))
         changed = monitor.changed
         for column, episode in list(self._episodes.items()):
             episode.until = None if changed[column] else episode.until or _moment(*rows[0, :2])

@@ -70,8 +70,14 @@ class Monitor:
     def matters(self, channels: Flags) -> bool:
         """Whether the changes in these channels are enough to sway an answer."""
         sizes = np.where(self._silence > 0, self.expectation.overall, np.abs(self.shift))[channels]
-        weight = ((sizes / TOLERANCE).clip(min=1) ** 2).sum()
-        return bool(weight > SWAY * self.expectation.usually_heard)
+        return bool(self._sway(sizes).sum() > 1)
+
+    def missed(self) -> Ints:
+        """The dead channels that would each sway an answer if they came back."""
+        return np.flatnonzero(self.dead & (self._sway(self.expectation.overall) > 1))
+
+    def _sway(self, sizes: Floats) -> Floats:
+        return (sizes / TOLERANCE).clip(min=1) ** 2 / (SWAY * self.expectation.usually_heard)
 
     def discount(self) -> None:
         """After a break, let a few new scans outweigh the old ones."""

@@ -23,14 +23,17 @@ class Notices:
         self._masks = masks
         self._changed: Flags = np.zeros(width, dtype=bool)
         self._new: tuple[str, ...] = ()
+        self._unsurveyed = False
         self._quiet_until = 0
 
-    def tell(self, scans: int, monitor: Monitor, new: tuple[str, ...]) -> None:
+    def tell(self, scans: int, monitor: Monitor, new: tuple[str, ...], unsurveyed: bool) -> None:
         """Say what differs from the last notice, if it is time for one."""
         changed = monitor.changed
         if scans < self._quiet_until - (BURST - 1) * PAUSE:
             return
-        if new == self._new and np.array_equal(changed, self._changed):
+        if (new, unsurveyed) == (self._new, self._unsurveyed) and np.array_equal(
+            changed, self._changed
+        ):
             return
         channels, parts = monitor.expectation.channels, []
         sizes = np.where(monitor.dead, np.inf, np.abs(monitor.shift))
@@ -45,9 +48,11 @@ class Notices:
             parts.append(f"trusting {names} again" if self._masks else f"{names} recovered")
         if fresh := [name for name in new if name not in self._new]:
             parts.append(f"hearing {_listed(fresh)}, new since the survey")
+        if unsurveyed and not self._unsurveyed:
+            parts.append("this place fits no surveyed zone, so survey it if the answer is wrong")
         if lost and not self._masks:
             parts.append("see `gsmloc drift`")
-        self._changed, self._new = changed, new
+        self._changed, self._new, self._unsurveyed = changed, new, unsurveyed
         if parts:
             self._quiet_until = max(self._quiet_until, scans) + PAUSE
             log.info("%s%s", self._prefix, "; ".join(parts))

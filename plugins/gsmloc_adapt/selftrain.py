@@ -12,6 +12,7 @@ from gsmloc_adapt.consensus import Consensus
 from gsmloc_adapt.expectation import FULL_BAND, Expectation
 from gsmloc_adapt.gain import GainFilter, GainModel
 from gsmloc_adapt.memory import Memory
+from gsmloc_adapt.misfit import Misfit, Stay
 from gsmloc_adapt.monitor import Monitor
 from gsmloc_adapt.new_channels import NewChannels
 from gsmloc_adapt.notices import Notices
@@ -71,6 +72,7 @@ class _Site:
         self.model = model
         self.expectation = Expectation(model)
         self.gains = GainModel(self.expectation)
+        self.misfit = Misfit(self.expectation)
         self.consensus = Consensus(len(self.expectation.channels))
 
 
@@ -81,6 +83,7 @@ class _Watcher(Watcher):
         width = len(site.expectation.channels)
         self._gain = GainFilter(site.gains)
         self._monitor = Monitor(site.expectation)
+        self._stay = Stay()
         self._new = NewChannels(site.model)
         # With few channels, a device's own answers only repeat its errors.
         learns = options.learn and site.expectation.usually_heard >= 2 * FULL_BAND
@@ -94,9 +97,9 @@ class _Watcher(Watcher):
 
     def correct(self, scans: ScanTable) -> ScanTable:
         levels = scans.aligned(self._expectation.channels)
-        if self.due > SHORTEST and len(self._silenced):
+        if self.due > SHORTEST and len(self._missed):
             # A channel that is heard again is looked at from that scan on.
-            back = np.flatnonzero(np.isfinite(levels.take(self._silenced, axis=1)).any(axis=1))
+            back = np.flatnonzero(np.isfinite(levels.take(self._missed, axis=1)).any(axis=1))
             if len(back) and not back[0]:
                 self._scans += len(self._stretch)
                 self._plan(SHORTEST)
@@ -142,7 +145,7 @@ class _Watcher(Watcher):
 
     def drift(self) -> Drift:
         changed = tuple(compress(self._expectation.channels, self._changed))
-        return Drift(changed, self._new.established())
+        return Drift(changed, self._new.established(), self._stay.is_unsurveyed)
 
     def gain(self) -> float | None:
         return self._gain.gain if self._options.gain else None
@@ -168,13 +171,16 @@ class _Watcher(Watcher):
             narrow = self._expectation.usually_heard < FEW_CHANNELS
             self.due = SHORTEST if narrow else min(self.due, 2 * SHORTEST)
         self._stretch = Stretch(self.due, len(self._changed))
-        self._silenced = np.flatnonzero(self._monitor.dead)
+        self._missed = self._monitor.missed()
 
     def _adapt(self, levels: Floats, gains: Floats, known: Flags) -> Model | None:
         monitor, before = self._monitor, self._monitor.changed
         if monitor.examine(levels[known], gains[known], self._changed) is None:
             return None
-        found = np.flatnonzero(monitor.changed & ~before).tolist()
+        explained = monitor.dead | self._site.consensus.changed
+        self._stay.add(self._site.misfit.of(levels[known], ~explained), len(self._stretch))
+        # What only an unsurveyed room shows is no news for the site.
+        found = [] if self._stay.is_odd else np.flatnonzero(monitor.changed & ~before).tolist()
         self._site.consensus.report(self._device, found, monitor.healthy)
         urgent = self._follow_findings()
         if self._memory and not urgent:
@@ -183,7 +189,7 @@ class _Watcher(Watcher):
                 self._has_news |= self._memory.add(levels[sure], labels[sure])
         gap = np.clip((self._scans - self._resumed_at) // 2, REFIT_GAP, LONGEST_REFIT_GAP)
         overdue = self._has_news and self._scans - self._refitted_at >= gap
-        self._notices.tell(self._scans, monitor, self._new.established())
+        self._notices.tell(self._scans, monitor, self._new.established(), self._stay.is_unsurveyed)
         return self._refit() if urgent or overdue else None
 
     def _follow_findings(self) -> bool:
@@ -197,7 +203,7 @@ class _Watcher(Watcher):
         self._changed, self._has_news = changed, True
         moved = changed ^ self._refitted_without
         agreed = moved & self._site.consensus.changed & ~self._monitor.changed
-        return self._monitor.matters(moved) or bool(agreed.any() or moved[self._silenced].any())
+        return self._monitor.matters(moved) or bool(agreed.any() or moved[self._missed].any())
 
     def _refit(self) -> Model:
         base, memory = self._site.model, self._memory

@@ -16,12 +16,15 @@ from gsmloc_trackers.passages import resemblance
 OBSERVATIONS = 113.0
 """The independent scans that one usual stay is worth, if the classifier's errors never repeat.
 So a scan counts for more after a longer wait, and where a device moves briskly."""
-MOST_WEIGHT = 7.0
+MOST_WEIGHT = 6.5
 FIRST_WEIGHT = 0.75
+HINDSIGHT = 0.5
+"""What smoothing scales the weights by. It has no lag to make up for, so it can be more patient."""
 LONGEST_STAY = 600.0
 """Seconds. Longer stays do not make a scan count for less still, or a move would show too late."""
 PERSISTENCE_RANGE = (0.2, 0.7)
 """A survey may be stiller or brisker than real use."""
+PERSISTENCE_POWER = 1.36
 OUTLIERS = 0.001
 """The least likelihood of a zone, against the best one's, so that no one scan can rule it out."""
 PASSAGE_LIKELIHOOD = 0.72
@@ -59,13 +62,13 @@ class HiddenMarkov(Tracker):
     def prepare(self, graph: ZoneGraph, calibration: Calibration) -> None:
         adjacency, stays = graph.adjacency(), usual_stays(graph, calibration, self.stay)
         self._motion = Motion(adjacency, stays, self.escape)
-        self._passages = PASSAGE_LIKELIHOOD * resemblance(adjacency, calibration)
+        self._passages = PASSAGE_LIKELIHOOD * resemblance(adjacency, calibration).T
         self._stays = stays.tolist()
         self._usual_stay = float(np.exp(np.log(stays[: calibration.classes]).mean()))
         # A zone gains nothing, scan after scan, from having been surveyed for longer.
         self._calibrate = replace(calibration, offset=0.0, tilt=min(calibration.tilt, 0)).curve()
         persistence = float(np.clip(calibration.persistence, *PERSISTENCE_RANGE))
-        self._observations = OBSERVATIONS * (1 - persistence) ** 1.36
+        self._observations = OBSERVATIONS * (1 - persistence) ** PERSISTENCE_POWER
         accuracy = 0.5 if calibration.accuracy is None else calibration.accuracy
         self._ceiling = 1 - LASTING_ERRORS * (1 - accuracy)
 
@@ -77,29 +80,31 @@ class HiddenMarkov(Tracker):
 
     def smooth(self, probabilities: Floats, elapsed: Floats) -> Tracked:
         probabilities = self._calibrate(probabilities)
-        _, steps, likelihoods = self._filter(State(), probabilities, elapsed)
-        beliefs = forward_backward(np.ones(len(self._stays)), steps, np.array(likelihoods))
+        _, steps, weights = self._filter(State(), probabilities, elapsed)
+        # A stay of one scan takes two moves, so that scan must be able to outweigh both.
+        likelihoods = self._likelihoods(
+            _ratios(probabilities), np.minimum(HINDSIGHT * np.c_[weights], MOST_WEIGHT), OUTLIERS**2
+        )
+        beliefs = forward_backward(np.ones(len(self._stays)), steps, likelihoods)
         answers = beliefs.astype(np.float32).argmax(axis=1)
         return Tracked(answers, beliefs, None, self._confidence(answers, beliefs, probabilities))
 
     def _filter(
         self, state: State, probabilities: Floats, elapsed: Floats
-    ) -> tuple[Tracked, list[Step], list[Floats]]:
-        """Scan by scan, since each answer bears on the pace. Also gives what smoothing needs."""
+    ) -> tuple[Tracked, list[Step], list[float]]:
+        """Scan by scan, since each answer bears on the pace. Also gives the steps and weights."""
         pace, belief, answer = state
-        # An unknown scan's NaNs become equal likelihoods, which leave the belief to the moves.
-        ratios = np.fmin(probabilities / np.maximum.reduce(probabilities, 1, keepdims=True), 1.0)
         beliefs = np.empty((len(elapsed), len(self._stays)))
-        answers, steps, likelihoods = [], [], []
-        for scan, seconds, out in zip(ratios, elapsed.tolist(), beliefs, strict=True):
+        answers, steps, weights = [], [], []
+        for scan, seconds, out in zip(
+            _ratios(probabilities), elapsed.tolist(), beliefs, strict=True
+        ):
             paced = seconds * pace.factor
             stays = max(paced / self._usual_stay, seconds / LONGEST_STAY)
-            weight = min(self._observations * stays, MOST_WEIGHT)
+            weight = self._observations * stays
             if belief is None:
                 belief, paced, weight = np.ones(len(out)), 0.0, FIRST_WEIGHT
-            likelihood = scan**weight + OUTLIERS
-            if len(self._passages):
-                likelihood = np.concatenate((likelihood, self._passages.dot(likelihood)))
+            likelihood = self._likelihoods(scan, min(weight, MOST_WEIGHT), OUTLIERS)
             step = self._motion.over(paced)
             belief = np.multiply(step.dot(belief), likelihood, out)
             belief /= np.add.reduce(belief)
@@ -112,14 +117,26 @@ class HiddenMarkov(Tracker):
                 answer = best if moved else answer
             answers.append(answer)
             steps.append(step)
-            likelihoods.append(likelihood)
+            weights.append(weight)
         found = np.array(answers)
         state = State(pace, beliefs[-1].copy(), answer)
         confidence = self._confidence(found, beliefs, probabilities)
-        return Tracked(found, beliefs, state, confidence), steps, likelihoods
+        return Tracked(found, beliefs, state, confidence), steps, weights
+
+    def _likelihoods(self, ratios: Floats, weights: Floats | float, least: float) -> Floats:
+        classes: Floats = ratios**weights + least
+        if not self._passages.size:
+            return classes
+        return np.concatenate((classes, classes.dot(self._passages)), -1)
 
     def _confidence(self, answers: Ints, beliefs: Floats, probabilities: Floats) -> Floats:
         blend = (1 - SCAN_SHARE) * beliefs
         blend[:, : probabilities.shape[1]] += SCAN_SHARE * np.fmax(probabilities, 0)
         confidence: Floats = np.minimum(blend[np.arange(len(answers)), answers], self._ceiling)
         return confidence
+
+
+def _ratios(probabilities: Floats) -> Floats:
+    """Against each scan's best. An unknown scan's are all 1, so it says nothing."""
+    ratios: Floats = np.fmin(probabilities / np.maximum.reduce(probabilities, 1, keepdims=True), 1)
+    return ratios

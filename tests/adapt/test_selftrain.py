@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from gsmloc_adapt.history import History
 from gsmloc_adapt.memory import Memory
 from gsmloc_adapt.selftrain import SelfTraining
 from gsmloc_core import Drift, Engine, ScanTable, Site
@@ -222,3 +223,17 @@ def test_a_receiver_known_to_be_offline_is_masked_at_once(flat, flat_model):
     outage = altered(flat.walk(250), "ap1", np.nan)
     told = replace(outage, offline=frozenset({"ap1"}))
     assert accuracy(Engine(flat_model), told) > accuracy(Engine(flat_model), outage) + 0.1
+
+
+def test_a_long_stay_in_an_unsurveyed_room_is_flagged_and_is_no_drift(wifi, fit):
+    survey = wifi.walk(1000, seed=0)
+    model = fit(survey[survey.zones != "room4"], "mixture")
+    engine, history, walk = Engine(model, adapter=SelfTraining()), History(model), wifi.walk(200)
+    stay = wifi.walk(2500, stay=500, start=-1800)[2000:]
+    flags = []
+    for scans in walk, stay, wifi.walk(600, stay=150, start=700):
+        engine.track(scans)
+        history.add(scans)
+        flags.append(engine.drift().unsurveyed)
+    assert flags == [False, True, False]
+    assert not [change for change in history.changes() if change.confirmed]

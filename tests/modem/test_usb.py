@@ -100,7 +100,8 @@ def test_several_modems_are_listed_each_with_a_source_of_its_own(attach):
 
 def test_the_launcher_lists_the_modem_and_records_from_it(attach, gsmloc, tmp_path):
     attach(UsbBackend(UsbGadget(TELIT, telit(), at=4)))
-    [device] = json.loads(gsmloc("devices", "--json").out)
+    listed = json.loads(gsmloc("devices", "--json").out)
+    [device] = [each for each in listed if each["source"].startswith("modem:")]
     assert (device["source"], device["description"]) == ("modem:usb", "Telit modem 1bc7:1201")
     gsmloc("scan", device["source"], "--count", 1, "--output", tmp_path / "scans.csv")
     assert [dict(scan.levels) for scan in read_table(tmp_path / "scans.csv")] == [full_band(0)]

@@ -1,4 +1,3 @@
-import os
 import sys
 from itertools import islice
 
@@ -10,9 +9,6 @@ from gsmloc_radios.wifi import iw as iw_module
 from gsmloc_radios.wifi import network_manager as network_manager_module
 from radios.bus import daemon
 from radios.stand_ins import Iw, NetworkManager
-
-# No test, here or in another folder, may reach the machine's own bus.
-os.environ["DBUS_SYSTEM_BUS_ADDRESS"] = f"unix:path={os.devnull}/no-bus"
 
 
 @pytest.fixture(autouse=True)
