@@ -6,56 +6,52 @@ from collections.abc import Sequence
 from statistics import geometric_mean
 
 from peers import PEERS
+from reporting import markdown
 from tasks import SURE, Score, Task
 
 Results = dict[Task, dict[str, Score]]
 
-PRESETS = ("tian2015", "oussar2011", "auto")
+PRESETS = ("tian2015", "auto")
 FILTERED = " + filter"
-NO_TRACKER = ("--tracker", "none")
 ALONE = "classifier alone"
-STAGES: dict[str, tuple[str, ...]] = {
-    ALONE: (*NO_TRACKER, "--adapter", "none"),
-    "with adapter": NO_TRACKER,
-    "with tracker": ("--adapter", "none"),
-    "with both": (),
-    "both, adapter only masks": ("--adapter", "selftrain?learn=false"),
-    "both, `bayes` for `hmm`": ("--tracker", "bayes"),
-    "both, smoothed": ("--smooth",),
+STAGES = {
+    "`--smooth`": ("--smooth",),
+    "`--tracker none`": ("--tracker", "none"),
+    "`--adapter none`": ("--adapter", "none"),
+    "no `gain`": ("--adapter", "selftrain?gain=false"),
+    "no `mask`": ("--adapter", "selftrain?mask=false"),
+    "no `learn`": ("--adapter", "selftrain?learn=false"),
+    ALONE: ("--tracker", "none", "--adapter", "none"),
 }
 """Options of `gsmloc track` that switch parts of `auto` off or on."""
 CLASSIFIERS = {
     "only `lda`": "auto?members=lda",
     "only `mixture`": "auto?members=mixture",
     "only `kernel`": "auto?members=kernel",
-    "no perturbed copies": "auto?augment=no",
-    "no unlabelled scans": "auto?unlabelled=no",
 }
-"""`auto`'s classifier with parts left out."""
+"""Each member of `auto`'s classifier on its own."""
 
 
 def tables(results: Results) -> dict[str, str]:
     """Every table that the results can fill, by title."""
-    blocks = {}
-    for data, simulated in (("Real", False), ("Simulated", True)):
-        part = {task: scores for task, scores in results.items() if task.is_simulated == simulated}
-        blocks[f"{data} data"] = _comparison(part)
-        blocks[f"{data} data by peer"] = _accuracies(part, _peer_columns())
-        blocks[f"{data} data by stage"] = _accuracies(part, list(STAGES))
-        blocks[f"{data} data by classifier"] = _accuracies(part, [ALONE, *CLASSIFIERS])
-    blocks["Confidence"] = _confidence(results)
+    real = {task: scores for task, scores in results.items() if not task.is_simulated}
+    simulated = {task: scores for task, scores in results.items() if task.is_simulated}
+    blocks = {
+        "Real data": _comparison(real),
+        "Simulated data": _comparison(simulated),
+        "Stages": _accuracies(results, ["auto", *(name for name in STAGES if name != ALONE)]),
+        "Members": _accuracies(results, [ALONE, *CLASSIFIERS]),
+        "Confidence": _confidence(results),
+        "Peers": _peers(results),
+    }
     return {title: block for title, block in blocks.items() if block}
-
-
-def _peer_columns() -> list[str]:
-    return [name + suffix for name in PEERS for suffix in ("", FILTERED)]
 
 
 def _comparison(results: Results) -> str:
     rows, ratios = [], []
     for task, scores in results.items():
         row = {name: _cell(task, scores[name]) for name in PRESETS if name in scores}
-        if peers := [name for name in _peer_columns() if name in scores]:
+        if peers := [name for name in scores if name.removesuffix(FILTERED) in PEERS]:
             best = max(peers, key=lambda name: scores[name].accuracy)
             row = {"Best peer": best, "Its score": _cell(task, scores[best])} | row
             if "auto" in scores and scores[best].accuracy < 100:
@@ -64,16 +60,26 @@ def _comparison(results: Results) -> str:
         rows.append((f"`{task.name}`", row))
     if len(ratios) > 1 and all(ratios):
         rows.append(("Geometric mean", {"Errors, auto / peer": f"{geometric_mean(ratios):.2f}"}))
-    return _markdown(rows)
+    return markdown(rows)
 
 
 def _accuracies(results: Results, columns: Sequence[str]) -> str:
-    return _markdown(
+    return markdown(
         [
-            (f"`{task.name}`", {name: _cell(task, row[name]) for name in columns if name in row})
+            (task.title, {name: f"{row[name].accuracy:.1f}" for name in columns if name in row})
             for task, row in results.items()
+            if columns[-1] in row
         ]
     )
+
+
+def _peers(results: Results) -> str:
+    rows = []
+    for task, scores in results.items():
+        pairs = {name: (scores[name], scores[name + FILTERED]) for name in PEERS if name in scores}
+        cells = {name: f"{a.accuracy:.1f} / {b.accuracy:.1f}" for name, (a, b) in pairs.items()}
+        rows.append((task.title, cells))
+    return markdown(rows)
 
 
 def _confidence(results: Results) -> str:
@@ -81,23 +87,14 @@ def _confidence(results: Results) -> str:
     for task, scores in results.items():
         if auto := scores.get("auto"):
             shares = {
-                f"Confidence above {SURE}": auto.sure,
+                f"Confidence of {SURE} or more": auto.sure,
                 "Of those, right": auto.right_when_sure,
                 "Unknown": auto.unknown,
             }
-            cells = {name: f"{share:.1f}" for name, share in shares.items() if share is not None}
-            rows.append((f"`{task.name}`" + " (simulated)" * task.is_simulated, cells))
-    return _markdown(rows)
+            cells = {name: "" if s is None else f"{s:.1f}" for name, s in shares.items()}
+            rows.append((task.title, cells))
+    return markdown(rows)
 
 
 def _cell(task: Task, score: Score) -> str:
     return f"{score.accuracy:.1f}" + f" ({score.switches})" * task.is_walk
-
-
-def _markdown(rows: Sequence[tuple[str, dict[str, str]]]) -> str:
-    columns = list(dict.fromkeys(column for _, cells in rows for column in cells))
-    if not columns:
-        return ""
-    lines = [["Task", *columns], ["---"] * (len(columns) + 1)]
-    lines += [[title, *(cells.get(column, "") for column in columns)] for title, cells in rows]
-    return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -17,12 +17,15 @@ from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
 from sklearn.discriminant_analysis import QuadraticDiscriminantAnalysis
 from sklearn.ensemble import AdaBoostClassifier, RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier
+
+from tasks import later_halves
 
 Array = NDArray[Any]
 
@@ -164,12 +167,26 @@ PEERS: dict[str, Callable[[], Pipeline]] = {
 }
 
 
+class Answers(NamedTuple):
+    test: Array
+    surveyed: Array  # the survey's true zones
+    held_out: Array  # the answers to those scans
+
+
+def answer(name: str, train: Path, test: Path) -> Answers:
+    survey = read_recording(train).labelled()
+    levels = read_recording(test, survey.channels).levels
+    # Balanced forests fail on zone names such as "01", so the peers see numbers.
+    names, labels = np.unique(survey.zones, return_inverse=True)
+    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+        answers = PEERS[name]().fit(survey.levels, labels).predict(levels)
+        held_out = held_out_answers(PEERS[name], survey.levels, labels)
+    return Answers(names[answers], survey.zones, names[held_out])
+
+
 def held_out_answers(peer: Callable[[], Pipeline], levels: Array, zones: Array) -> Array:
     """Answer the earlier half of each zone's scans from the later half, and the reverse."""
-    late = np.zeros(len(zones), bool)
-    for zone in np.unique(zones):
-        rows = np.flatnonzero(zones == zone)
-        late[rows[len(rows) // 2 :]] = True
+    late = later_halves(zones)
     answers = np.empty_like(zones)
     for half in (late, ~late):
         fitted = peer().fit(levels[~half], zones[~half])
@@ -177,15 +194,15 @@ def held_out_answers(peer: Callable[[], Pipeline], levels: Array, zones: Array) 
     return answers
 
 
-def paper_filter(
-    answers: Array, truth: Array, held_out: Array, edges: Sequence[Sequence[str]]
-) -> Array:
-    """Filter `answers` as the 2015 paper does; `held_out` against `truth` gives the confusions."""
+def paper_filter(answers: Answers, devices: Array, edges: Sequence[Sequence[str]]) -> Array:
+    """Filter each device's answers as the 2015 paper does. Without edges, all zones adjoin."""
+    truth, held_out = answers.surveyed, answers.held_out
     classes = np.unique(truth)
-    zones = np.union1d(classes, np.ravel(edges))
-    moves = 0.95 * np.eye(len(zones))
-    for a, b in np.searchsorted(zones, edges):
+    zones = np.union1d(classes, np.array(edges, str))
+    moves = np.full((len(zones), len(zones)), 0.0 if edges else 0.05)
+    for a, b in np.searchsorted(zones, np.array(edges, str)):
         moves[a, b] = moves[b, a] = 0.05
+    np.fill_diagonal(moves, 0.95)
     moves /= moves.sum(1, keepdims=True)
 
     # One added to each count smooths the zeros, and makes an unsurveyed zone's row uniform.
@@ -193,11 +210,11 @@ def paper_filter(
     np.add.at(likelihood, (np.searchsorted(zones, truth), np.searchsorted(classes, held_out)), 1)
     likelihood /= likelihood.sum(1, keepdims=True)
 
-    belief = np.ones(len(zones))
+    beliefs = {device: np.ones(len(zones)) for device in set(devices)}
     best = []
-    for answer in np.searchsorted(classes, answers):
-        belief = belief @ moves * likelihood[:, answer]
-        belief /= belief.sum()
+    for device, said in zip(devices, np.searchsorted(classes, answers.test), strict=True):
+        belief = beliefs[device] @ moves * likelihood[:, said]
+        beliefs[device] = belief / belief.sum()
         best.append(belief.argmax())
     filtered: Array = zones[best]
     return filtered

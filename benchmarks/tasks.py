@@ -22,7 +22,7 @@ class Score:
     accuracy: float
     switches: int
     unknown: float
-    sure: float | None = None  # answers with a confidence above SURE
+    sure: float | None = None  # answers with a confidence of SURE or more
     right_when_sure: float | None = None
 
 
@@ -49,12 +49,21 @@ class Task:
         return self.folder / "test.csv.gz"
 
     @property
+    def source(self) -> str:
+        """Tasks from one data set share the first word of their names."""
+        return self.name.partition("-")[0]
+
+    @property
     def is_simulated(self) -> bool:
-        return self.name.startswith("sim-")
+        return self.source == "sim"
+
+    @property
+    def title(self) -> str:
+        return f"`{self.name}`" + " (simulated)" * self.is_simulated
 
     @property
     def is_walk(self) -> bool:
-        """Walks come with a zone graph; in the other tasks each scan is judged alone."""
+        """Walks come with a zone graph, and their switches are worth counting."""
         return bool(self.edges)
 
     @cached_property
@@ -64,8 +73,15 @@ class Task:
 
     @cached_property
     def truth(self) -> NDArray[Any]:
-        zones = pd.read_csv(self.test, usecols=["zone"], dtype=str, keep_default_na=False)["zone"]
-        return np.asarray(zones, str)
+        return self._column("zone")
+
+    @cached_property
+    def devices(self) -> NDArray[Any]:
+        return self._column("device")
+
+    def accuracy(self, answers: NDArray[Any], counted: NDArray[Any] | bool = True) -> float:
+        """Over the labelled test scans that are `counted`."""
+        return _percent((answers == self.truth)[(self.truth != "") & counted])
 
     def score(self, answers: NDArray[Any], confidence: NDArray[Any] | None = None) -> Score:
         """Score one answer per test scan; "" is "unknown" and counts as wrong."""
@@ -76,8 +92,23 @@ class Task:
         basics = _percent(right), switches, _percent(answers == "")
         if confidence is None:
             return Score(*basics)
-        sure = confidence[labelled] > SURE
+        sure = confidence[labelled] >= SURE
         return Score(*basics, _percent(sure), _percent(right[sure]) if sure.any() else None)
+
+    def _column(self, name: str) -> NDArray[Any]:
+        table = pd.read_csv(
+            self.test, usecols=lambda column: column in (name, "zone"), dtype=str, na_filter=False
+        )
+        return np.asarray(table.reindex(columns=[name], fill_value="")[name], str)
+
+
+def later_halves(zones: NDArray[Any]) -> NDArray[Any]:
+    """Whether each scan is in the later half of its zone's scans."""
+    late = np.zeros(len(zones), bool)
+    for zone in np.unique(zones):
+        rows = np.flatnonzero(zones == zone)
+        late[rows[len(rows) // 2 :]] = True
+    return late
 
 
 def _percent(flags: NDArray[Any]) -> float:
