@@ -137,11 +137,11 @@ def test_a_step_on_a_worked_example():
 
 
 def test_a_brisk_device_is_followed_scan_by_scan_and_keeps_its_pace_over_a_gap():
-    tracker, brisk = ready(HiddenMarkov()), "abc" * 80
-    late = follow(tracker, votes(brisk, 0.8), 1.0)
+    tracker, brisk = ready(HiddenMarkov()), "aaabbbccc" * 60
+    late = follow(tracker, votes(brisk, 0.7), 1.0)
     assert letters(late)[:12] != brisk[:12]
     assert letters(late)[-12:] == brisk[-12:]
-    resumed = follow(tracker, votes(brisk[:12], 0.8), 1.0, tracker.resume(late.state))
+    resumed = follow(tracker, votes(brisk[:12], 0.7), 1.0, tracker.resume(late.state))
     assert letters(resumed) == brisk[:12]
 
 

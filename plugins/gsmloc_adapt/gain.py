@@ -22,8 +22,8 @@ BIAS = 0.012
 than its zone would otherwise pass for a gain, given time."""
 HEARD_AGAIN = 0.85
 """The chance of hearing, on another day, what the survey always heard."""
-TAIL = 1.0
-"""A scan's evidence against a gain grows only as its logarithm beyond this many nats."""
+STRIDE = 4
+"""One scan in so many stands for them all, which are near copies."""
 MOST_CHANNELS = 64
 """Of a full band. The strongest say as much as all."""
 OUTLIER = 12.0
@@ -39,8 +39,10 @@ class GainModel:
         self.expectation = expectation
         self.prior = np.exp(-np.abs(GAINS) / 8)
         self.prior = (self.prior / self.prior.sum() + (GAINS == 0)) / 2
-        self.step = (1 - CHANGE) * np.eye(len(GAINS)) + CHANGE * self.prior[:, None]
-        self._bias = np.exp(-BIAS * np.minimum(np.abs(GAINS) / 6, 1))
+        self.step = np.eye(len(GAINS)) + STRIDE * CHANGE * (
+            self.prior[:, None] - np.eye(len(GAINS))
+        )
+        self._bias = np.exp(-STRIDE * BIAS * np.minimum(np.abs(GAINS) / 6, 1))
         columns = np.flatnonzero(expectation.carriers)
         self._sweep = expectation.usually_heard > max(MOST_CHANNELS, len(expectation.channels) / 2)
         self._steady = expectation.chance.mean(axis=0) > 0.8
@@ -87,14 +89,15 @@ class GainModel:
         evidence = np.maximum.reduce(scores, 2) - precision * (GAINS**2 / 2)
         evidence *= self._weight * (precision > 0)
         against = np.maximum.reduce(evidence, 1, keepdims=True) - evidence
-        likelihoods: Floats = (1 + against / TAIL) ** -TAIL * self._bias
+        # A heavy tail, so that a few odd scans cannot decide.
+        likelihoods: Floats = (1 + against) ** -STRIDE * self._bias
         return likelihoods
 
     def corrected(self, levels: Floats, gains: Floats) -> Floats:
         """The levels as the survey's receiver would have heard them."""
         expectation, shifts = self.expectation, gains.astype(np.float32)[:, None]
         corrected: Floats = levels - shifts
-        if self._sweep and (low := np.flatnonzero(gains < -1)).size:
+        if self._sweep and (low := (gains < -1).nonzero()[0]).size:
             # A sweep always hears a steady channel, unless that has sunk below its range.
             usual = expectation.floor + np.minimum(expectation.overall, -shifts[low])
             sunk = (
@@ -108,25 +111,27 @@ class GainFilter:
     """One device's belief about its gain."""
 
     def __init__(self, model: GainModel) -> None:
-        self._model = model
-        self.belief = model.prior
-
-    @property
-    def gain(self) -> float:
-        return float(self.belief @ GAINS)
+        self._model, self._due = model, 0
+        self._believe(model.prior)
 
     def follow(self, levels: Floats, trusted: Flags) -> Floats:
         """The gain at each of the device's next scans."""
-        model = self._model
-        likelihoods = in_chunks(lambda chunk: model.likelihoods(chunk, trusted), levels)
-        beliefs = forward(self.belief, [model.step] * len(levels), likelihoods)
-        self.belief = beliefs[-1].copy()
-        gains: Floats = beliefs @ GAINS
+        model, due, gains = self._model, self._due, np.full(len(levels), self.gain)
+        self._due = (due - len(levels)) % STRIDE
+        if len(sample := levels[due::STRIDE]):
+            likelihoods = in_chunks(lambda chunk: model.likelihoods(chunk, trusted), sample)
+            beliefs = forward(self._belief, [model.step] * len(sample), likelihoods)
+            gains[due:] = (beliefs @ GAINS).repeat(STRIDE)[: len(levels) - due]
+            self._believe(beliefs[-1].copy())
         return gains
 
     def loosen(self) -> None:
         """After a break the device may be carried differently."""
-        self.belief = (self.belief + self._model.prior) / 2
+        self._believe((self._belief + self._model.prior) / 2)
+        self._due = 0
 
     def start_at(self, gain: float) -> None:
-        self.belief = np.maximum(1 - np.abs(GAINS - gain) / (GAINS[1] - GAINS[0]), 1e-9)
+        self._believe(np.maximum(1 - np.abs(GAINS - gain) / (GAINS[1] - GAINS[0]), 1e-9))
+
+    def _believe(self, belief: Floats) -> None:
+        self._belief, self.gain = belief, float(belief @ GAINS)

@@ -106,7 +106,7 @@ class History:
         return sorted(changes, key=lambda change: natural_key(change.channel))
 
     def _count_new(self, scans: ScanTable, numbers: Ints) -> None:
-        found = self._new.count(scans)
+        found = self._new.count(scans, range(len(scans)))
         self._new.prune()
         self._first_heard = {
             name: self._first_heard.get(name)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
+from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
@@ -17,23 +18,22 @@ ESTABLISHED = 8
 
 class NewChannels:
     def __init__(self, model: Model) -> None:
-        self._channels = model.spectra.channels
-        self._surveyed = _names_of(self._channels)
+        self._surveyed = model.spectra.channels
         self._unwanted = model.provenance.unwanted()
         self.hearings: Counter[str] = Counter()
 
-    def count(self, scans: ScanTable) -> dict[str, int]:
-        """Returns the row at which each new channel is first heard."""
-        if scans.channels == self._channels or not len(scans):
+    def count(self, scans: ScanTable, rows: Sequence[int]) -> dict[str, int]:
+        """Take in these rows. Returns the first of them in which each new channel is heard."""
+        columns = _unsurveyed(scans.channels, self._surveyed)
+        if not (columns and rows):
             return {}
-        columns = [i for i, name in enumerate(scans.channels) if name not in self._surveyed]
-        heard = ~np.isnan(scans.levels[:, columns])
+        heard = ~np.isnan(scans.levels[np.ix_(rows, columns)])
         counts, firsts = heard.sum(axis=0), heard.argmax(axis=0)
         found = {}
         for index in np.flatnonzero(counts).tolist():
             if not self._unwanted(name := scans.channels[columns[index]]):
                 self.hearings[name] += int(counts[index])
-                found[name] = int(firsts[index])
+                found[name] = rows[firsts[index]]
         return found
 
     def prune(self) -> None:
@@ -46,5 +46,6 @@ class NewChannels:
 
 
 @lru_cache(maxsize=8)
-def _names_of(channels: tuple[str, ...]) -> frozenset[str]:
-    return frozenset(channels)
+def _unsurveyed(channels: tuple[str, ...], surveyed: tuple[str, ...]) -> list[int]:
+    known = set(surveyed)
+    return [column for column, name in enumerate(channels) if name not in known]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from itertools import compress
 from typing import Any
 
@@ -112,12 +112,14 @@ class _Watcher(Watcher):
         gains = self._gain.follow(levels, trusted) if self._options.gain else np.zeros(len(levels))
         self._sampled = self._stretch.sample(levels, gains)
         corrected = self._site.gains.corrected(levels, gains)
-        return replace(scans, channels=self._expectation.channels, levels=corrected)
+        names = scans.devices, scans.zones, scans.offline
+        return ScanTable(self._expectation.channels, corrected, scans.times, *names)
 
     def observe(self, observed: Observed) -> None:
         self._stretch.add(observed)
-        if len(sampled := self._sampled) and self._options.new:
-            self._new.count(observed.scans[sampled[observed.answers[sampled] != UNKNOWN]])
+        if self._sampled and self._options.new:
+            known = [row for row in self._sampled if observed.answers[row] != UNKNOWN]
+            self._new.count(observed.scans, known)
 
     def resume(self) -> Model | None:
         self._monitor.discount()

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from bisect import bisect_left
+
 import numpy as np
 
 from gsmloc_adapt.monitor import SAMPLE
@@ -19,7 +21,7 @@ class Stretch:
 
     def __init__(self, length: int, width: int) -> None:
         step = -(-length // SAMPLE)
-        self._rows = np.arange((length - 1) % step, length, step)
+        self._rows = range((length - 1) % step, length, step)
         self._seen = self._sampled = 0
         self._answers: Ints = np.empty(length, dtype=np.intp)
         self._chances: Floats = np.empty(length)
@@ -30,11 +32,11 @@ class Stretch:
     def __len__(self) -> int:
         return self._seen
 
-    def sample(self, levels: Floats, gains: Floats) -> Ints:
+    def sample(self, levels: Floats, gains: Floats) -> list[int]:
         """Take in a block before it is answered. Returns its rows that join the sample."""
-        taken = slice(self._sampled, int(self._rows.searchsorted(self._seen + len(levels))))
-        rows, self._sampled = self._rows[taken] - self._seen, taken.stop
-        if len(rows):
+        taken = slice(self._sampled, bisect_left(self._rows, self._seen + len(levels)))
+        rows, self._sampled = [row - self._seen for row in self._rows[taken]], taken.stop
+        if rows:
             self.levels[taken], self.gains[taken] = levels[rows], gains[rows]
         return rows
 
@@ -50,13 +52,15 @@ class Stretch:
 
     def known(self) -> Flags:
         """Which of the sampled scans were not "unknown"."""
-        known: Flags = ~np.isnan(self._chances[self._rows])
+        known: Flags = ~np.isnan(self._chances[list(self._rows)])
         return known
 
     def labels(self) -> Ints:
         """Each sampled scan's zone by its neighbours' vote, or -1 if that is unsure."""
         width = min(2 * NEIGHBOURS + 1, self._seen)
-        windows = (self._rows - NEIGHBOURS).clip(0, self._seen - width)[:, None] + np.arange(width)
+        windows = (np.array(self._rows) - NEIGHBOURS).clip(0, self._seen - width)[
+            :, None
+        ] + np.arange(width)
         answers, chances = self._answers[windows], np.nan_to_num(self._chances[windows])
         votes = ((answers[:, :, None] == answers[:, None]) * chances[:, None]).sum(axis=2)
         winners = answers[np.arange(len(windows)), votes.argmax(axis=1)]

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from gsmloc_core import Calibration, InputError, Tracked, Tracker, ZoneGraph
-from gsmloc_core.toolkit import Floats, Ints, Step, forward_backward
+from gsmloc_core.toolkit import Floats, Ints, Step, forward, forward_backward, likeliest
 from gsmloc_trackers.motion import Motion
 from gsmloc_trackers.pace import Pace, usual_stays
 from gsmloc_trackers.passages import resemblance
@@ -41,6 +42,14 @@ class State(NamedTuple):
     answer: int = -1
 
 
+class Run(NamedTuple):
+    state: State
+    steps: list[Step]
+    weights: Floats
+    beliefs: Floats
+    answers: list[int]
+
+
 @dataclass
 class HiddenMarkov(Tracker):
     """Follows a device from zone to zone, by the graph and the time between scans."""
@@ -63,7 +72,7 @@ class HiddenMarkov(Tracker):
         adjacency, stays = graph.adjacency(), usual_stays(graph, calibration, self.stay)
         self._motion = Motion(adjacency, stays, self.escape)
         self._passages = PASSAGE_LIKELIHOOD * resemblance(adjacency, calibration).T
-        self._stays = stays.tolist()
+        self._stays, self._anywhere = stays.tolist(), np.ones(len(graph))
         self._usual_stay = float(np.exp(np.log(stays[: calibration.classes]).mean()))
         # A zone gains nothing, scan after scan, from having been surveyed for longer.
         self._calibrate = replace(calibration, offset=0.0, tilt=min(calibration.tilt, 0)).curve()
@@ -73,61 +82,61 @@ class HiddenMarkov(Tracker):
         self._ceiling = 1 - LASTING_ERRORS * (1 - accuracy)
 
     def follow(self, state: State | None, probabilities: Floats, elapsed: Floats) -> Tracked:
-        return self._filter(state or State(), self._calibrate(probabilities), elapsed)[0]
+        calibrated = self._calibrate(probabilities)
+        runs = list(self._runs(state or State(), _ratios(calibrated), elapsed))
+        beliefs = np.concatenate([run.beliefs for run in runs])
+        answers = np.array([answer for run in runs for answer in run.answers])
+        confidence = self._confidence(answers, beliefs, calibrated)
+        return Tracked(answers, beliefs, runs[-1].state, confidence)
 
     def resume(self, state: State) -> State:
         return State(state.pace)
 
     def smooth(self, probabilities: Floats, elapsed: Floats) -> Tracked:
-        probabilities = self._calibrate(probabilities)
-        _, steps, weights = self._filter(State(), probabilities, elapsed)
+        calibrated = self._calibrate(probabilities)
+        runs = list(self._runs(State(), ratios := _ratios(calibrated), elapsed))
+        weights = HINDSIGHT * np.concatenate([run.weights for run in runs])
         # A stay of one scan takes two moves, so that scan must be able to outweigh both.
-        likelihoods = self._likelihoods(
-            _ratios(probabilities), np.minimum(HINDSIGHT * np.c_[weights], MOST_WEIGHT), OUTLIERS**2
-        )
-        beliefs = forward_backward(np.ones(len(self._stays)), steps, likelihoods)
-        answers = beliefs.astype(np.float32).argmax(axis=1)
-        return Tracked(answers, beliefs, None, self._confidence(answers, beliefs, probabilities))
+        likelihoods = self._likelihoods(ratios, weights, OUTLIERS**2)
+        steps = [step for run in runs for step in run.steps]
+        beliefs = forward_backward(self._anywhere, steps, likelihoods)
+        answers = np.array(likeliest(beliefs))
+        return Tracked(answers, beliefs, None, self._confidence(answers, beliefs, calibrated))
 
-    def _filter(
-        self, state: State, probabilities: Floats, elapsed: Floats
-    ) -> tuple[Tracked, list[Step], list[float]]:
-        """Scan by scan, since each answer bears on the pace. Also gives the steps and weights."""
-        pace, belief, answer = state
-        beliefs = np.empty((len(elapsed), len(self._stays)))
-        answers, steps, weights = [], [], []
-        for scan, seconds, out in zip(
-            _ratios(probabilities), elapsed.tolist(), beliefs, strict=True
-        ):
-            paced = seconds * pace.factor
-            stays = max(paced / self._usual_stay, seconds / LONGEST_STAY)
-            weight = self._observations * stays
+    def _runs(self, state: State, ratios: Floats, elapsed: Floats) -> Iterator[Run]:
+        """The scans in runs at one pace, since each run's answers bear on the next one's pace."""
+        start = 0
+        while start < len(elapsed):
+            pace, belief, answer = state
+            rows = slice(start, start := start + pace.due)
+            seconds = elapsed[rows].tolist()
+            steps = [self._motion.over(each * pace.factor) for each in seconds]
+            rate = max(pace.factor / self._usual_stay, 1 / LONGEST_STAY)
+            weights = elapsed[rows] * (self._observations * rate)
             if belief is None:
-                belief, paced, weight = np.ones(len(out)), 0.0, FIRST_WEIGHT
-            likelihood = self._likelihoods(scan, min(weight, MOST_WEIGHT), OUTLIERS)
-            step = self._motion.over(paced)
-            belief = np.multiply(step.dot(belief), likelihood, out)
-            belief /= np.add.reduce(belief)
-            best = int(belief.argmax())
-            if answer < 0:
-                answer = best
-            else:
-                moved = best != answer and belief.item(best) > self.margin * belief.item(answer)
-                pace = pace.after(seconds, self._stays[answer], (answer, best) if moved else None)
-                answer = best if moved else answer
-            answers.append(answer)
-            steps.append(step)
-            weights.append(weight)
-        found = np.array(answers)
-        state = State(pace, beliefs[-1].copy(), answer)
-        confidence = self._confidence(found, beliefs, probabilities)
-        return Tracked(found, beliefs, state, confidence), steps, weights
+                belief, steps[0], weights[0] = self._anywhere, self._motion.over(0), FIRST_WEIGHT
+            beliefs = forward(belief, steps, self._likelihoods(ratios[rows], weights, OUTLIERS))
+            answers = self._answers(answer, beliefs)
+            pace = pace.after([answer, *answers], seconds, self._stays)
+            state = State(pace, beliefs[-1].copy(), answers[-1])
+            yield Run(state, steps, weights, beliefs, answers)
 
-    def _likelihoods(self, ratios: Floats, weights: Floats | float, least: float) -> Floats:
-        classes: Floats = ratios**weights + least
+    def _answers(self, answer: int, beliefs: Floats) -> list[int]:
+        answers = likeliest(beliefs)
+        for scan, best in enumerate(answers):
+            if answer < 0 or (
+                best != answer
+                and beliefs.item(scan, best) > self.margin * beliefs.item(scan, answer)
+            ):
+                answer = best
+            answers[scan] = answer
+        return answers
+
+    def _likelihoods(self, ratios: Floats, weights: Floats, least: float) -> Floats:
+        classes: Floats = ratios ** np.minimum(weights, MOST_WEIGHT)[:, None] + least
         if not self._passages.size:
             return classes
-        return np.concatenate((classes, classes.dot(self._passages)), -1)
+        return np.concatenate((classes, classes.dot(self._passages)), 1)
 
     def _confidence(self, answers: Ints, beliefs: Floats, probabilities: Floats) -> Floats:
         blend = (1 - SCAN_SHARE) * beliefs

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import math
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -20,27 +20,32 @@ MEMORY = 1800.0
 """Seconds over which a device's moves are forgotten."""
 RETURN = 0.05
 """What a move straight back counts for. Most are the end of a mistake."""
+UPDATE_EVERY = 16
 
 
 class Pace(NamedTuple):
     """A gamma-Poisson estimate of a device's rate of moves, against the site's."""
 
+    factor: float = 1.0
+    due: int = UPDATE_EVERY
+    """Scans until `factor` is next updated."""
     moves: float = 0.0
     expected: float = 0.0
     left: int = -1
     """The zone before the present one."""
 
-    @property
-    def factor(self) -> float:
-        return (PRIOR_MOVES + self.moves) / (PRIOR_MOVES + self.expected)
-
-    def after(self, seconds: float, stay: float, move: tuple[int, int] | None) -> Pace:
-        """`stay` is the usual one in the zone where those seconds were spent."""
-        kept = math.exp(-min(seconds, 10.0) / MEMORY)  # slow scans are few, and all are needed
-        moves, expected = self.moves * kept, self.expected * kept + min(seconds / stay, 1.0)
-        if move is None:
-            return Pace(moves, expected, self.left)
-        return Pace(moves + (RETURN if move[1] == self.left else 1.0), expected, move[0])
+    def after(self, answers: list[int], elapsed: list[float], stays: list[float]) -> Pace:
+        """`answers` starts with the one before these scans, or -1."""
+        factor, due, moves, expected, left = self
+        for (zone, answer), seconds in zip(pairwise(answers), elapsed, strict=True):
+            if zone >= 0:
+                kept = 1 - min(seconds, 10.0) / MEMORY  # slow scans are few, and all are needed
+                moves, expected = moves * kept, expected * kept + min(seconds / stays[zone], 1.0)
+                if answer != zone:
+                    moves, left = moves + (RETURN if answer == left else 1.0), zone
+        if not (due := due - len(elapsed)):
+            factor, due = (PRIOR_MOVES + moves) / (PRIOR_MOVES + expected), UPDATE_EVERY
+        return Pace(factor, due, moves, expected, left)
 
 
 def usual_stays(graph: ZoneGraph, calibration: Calibration, default: float) -> Floats:
