@@ -89,9 +89,11 @@ def _labelled_scans(source: str, site: core.Site, surveys: toolkit.TrainingSet) 
             raise core.InputError(
                 f"{name} and the surveys mix dBm with relative dB; use the survey's receiver"
             )
-        scans = core.ScanTable.concat(block[block.zones != ""] for block in scanner.blocks())
+        labelled = (block[block.zones != ""] for block in scanner.blocks())
+        known = surveys.scans.channels
+        scans = core.ScanTable.concat(block.with_channels(known) for block in labelled)
     if not any(time == time for time in scans.times.tolist()):
         raise core.InputError(f"{name} has no scan with both a zone and a time; use another file")
-    if not set(scans.heard_channels()) & set(surveys.scans.channels):
+    if not scans.heard_channels():
         raise core.InputError(f"{name} shares no channel with {site.name}; use another file")
     return scans

@@ -3,7 +3,8 @@ import json
 import numpy as np
 import pytest
 
-from gsmloc_core import Site, write_table
+from gsmloc_core import Scan, Site, write_table
+from gsmloc_core.tables.write import TableWriter
 
 SVM_SITE = "name: flat\npreset: tian2015\n"
 
@@ -46,6 +47,16 @@ def test_a_plot_replaces_only_an_earlier_one(gsmloc, site_of, survey, tmp_path, 
     path.unlink()
     for _ in range(2):
         assert "Wrote" in gsmloc("ageing", site, "--plot", path).err
+
+
+def test_later_scans_may_hear_more_addresses_than_a_table_holds(gsmloc, site_of, survey, tmp_path):
+    site = site_of(survey(days=2, noise=1), SVM_SITE)
+    with TableWriter(tmp_path / "later.csv") as writer:
+        for row, scan in enumerate(survey(days=1, first_day=30, noise=1)):
+            passing = {f"ble:{row}-{each}": -80 for each in range(3_000)}
+            writer.write(Scan({**scan.levels, **passing}, scan.time, zone=scan.zone).as_table())
+    last = gsmloc("ageing", site, tmp_path / "later.csv").out.splitlines()[-1]
+    assert last.split() == ["2026-02-04", "18", "100.0%", "100.0%"]
 
 
 def test_one_day_is_not_enough(gsmloc, site_of, survey):
