@@ -318,4 +318,7 @@ def _unit_of(surveys: list[Survey]) -> Unit | None:
 
 def _check_unit(unit: Unit | None, surveys: list[Survey]) -> None:
     if unit and (surveyed := _unit_of(surveys)) and unit != surveyed:
-        raise InputError(unit_clash(unit, surveyed))
+        message = unit_clash(unit, surveyed)
+        if not any(survey.unit for survey in surveys):
+            message += "; surveys that are from this receiver must be imported with ?unit=dB"
+        raise InputError(message)

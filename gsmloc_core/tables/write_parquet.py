@@ -6,6 +6,7 @@ what it heard in the two columns `channels` and `levels` instead.
 
 from __future__ import annotations
 
+import errno
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -15,7 +16,7 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from gsmloc_core.basics.errors import InputError
+from gsmloc_core.basics.errors import InputError, first_line
 from gsmloc_core.data.scans import ScanTable
 from gsmloc_core.data.sparse import SparseScans, is_wasteful
 from gsmloc_core.tables.layout import UNIT_KEY
@@ -123,7 +124,11 @@ class ParquetTable:
 def parquet_table(path: Path) -> Iterator[ParquetTable]:
     """A table whose parts are kept beside `path` until the block ends."""
     with tempfile.TemporaryDirectory(prefix=".parts.", dir=path.parent) as folder:
-        yield ParquetTable(Path(folder))
+        try:
+            yield ParquetTable(Path(folder))
+        except pl.exceptions.PolarsError as error:  # as which polars reports a full disk
+            reason = first_line(error).rpartition("error: ")[2]
+            raise OSError(errno.EIO, reason, str(path)) from None
 
 
 def parquet_kind(path: Path) -> Kind | None:

@@ -169,7 +169,8 @@ def test_a_table_in_relative_db_never_joins_one_in_dbm(gsmloc, site, tmp_path, n
     write_table(walk(seed=1), sdr, unit="dB")
     write_table(walk(seed=2), modem)
     gsmloc("import", site.folder, modem)
-    assert "surveyed in dBm" in gsmloc("import", site.folder, sdr, check=False).error
+    refusal = gsmloc("import", site.folder, sdr, check=False).error
+    assert re.search(r"surveyed in dBm.*imported with \?unit=dB", refusal)
     gsmloc("import", other.folder, sdr)
     assert "?unit=dB" in gsmloc("import", other.folder, modem, check=False).error
     gsmloc("import", other.folder, f"{modem}?unit=dB")

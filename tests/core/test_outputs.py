@@ -248,21 +248,31 @@ def test_a_stop_while_the_journal_is_merged_neither_loses_nor_doubles(monkeypatc
     assert_same(read_table("log.parquet"), WALK[:5])
 
 
-@posix
-@pytest.mark.parametrize("name", ["log.csv", "log.csv.gz"])
-def test_a_full_disk_leaves_whole_rows(name):
+def scan_to_a_full_disk(source, name):
     import resource
 
-    done = subprocess.run(
-        [*LAUNCHER, "scan", LIVE, "--output", name],
+    return subprocess.run(
+        [*LAUNCHER, "scan", source, "--output", name],
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (900, 900)),
         env=os.environ | {"PYTHONDONTWRITEBYTECODE": "1"},
         capture_output=True,
         text=True,
-    )
-    assert done.stderr == f"gsmloc: {name}: file too large\n"
+    ).stderr
+
+
+@posix
+@pytest.mark.parametrize("name", ["log.csv", "log.csv.gz"])
+def test_a_full_disk_leaves_whole_rows(name):
+    assert scan_to_a_full_disk(LIVE, name) == f"gsmloc: {name}: file too large\n"
     scans = read_table(name)
     assert_same(scans, WALK[: len(scans)])
+
+
+@posix
+def test_a_full_disk_is_one_line_and_leaves_no_part_of_a_parquet_file():
+    (line,) = scan_to_a_full_disk("walk.csv", "copy.parquet").splitlines()
+    assert "copy.parquet: file too large" in line
+    assert os.listdir() == ["walk.csv"]
 
 
 @posix
