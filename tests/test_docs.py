@@ -5,6 +5,8 @@ from pathlib import Path
 import pytest
 from cogapp import Cog
 
+import gsmloc_core
+
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
@@ -38,3 +40,11 @@ def test_the_first_site_page_runs_as_written(gsmloc, tmp_path, monkeypatch, capf
     assert result.out.count(",room2,") > 45
     exec(re.findall(r"(?s)```python\n(.*?)```", page)[0], {})
     assert "room2" in capfd.readouterr().out
+
+
+@pytest.mark.parametrize("module", [gsmloc_core, gsmloc_core.toolkit])
+def test_every_public_name_is_listed_and_can_be_imported(module):
+    page = (ROOT / "docs" / "toolkit.md").read_text("utf-8")
+    for name in set(module.__all__) - {"toolkit"}:
+        assert f"`{name}`" in page
+        assert getattr(module, name) is not None
