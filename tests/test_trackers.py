@@ -131,8 +131,8 @@ def test_hmm_at_a_fixed_pace_agrees_with_hmmlearn(monkeypatch, dense_states):
 
 def test_a_step_on_a_worked_example():
     step = Motion(ZoneGraph(ROOMS, LINE).adjacency(), np.array([2.56, 1, 1]), 1e-12).over(2.55)
-    # After one usual stay half have left, and a sixteenth of those went anywhere.
-    anywhere = 0.5 / 16
+    # After one usual stay half have left, and a few of those went anywhere.
+    anywhere = motion.FURTHER * 0.5**3
     np.testing.assert_allclose(step[:, 0] - anywhere / 3, [0.5, 0.5 - anywhere, 0], atol=1e-9)
 
 

@@ -244,8 +244,22 @@ def _positions(channels: tuple[str, ...]) -> dict[str, int]:
     return {name: index for index, name in enumerate(channels)}
 
 
+_Alignment = tuple[Ints | None, Ints]
+_latest: dict[tuple[int, int], tuple[_Alignment, object]] = {}
+
+
+def _alignment(have: tuple[str, ...], want: tuple[str, ...]) -> _Alignment:
+    """Looked up by identity first: comparing hundreds of names would slow every live scan."""
+    if not (found := _latest.get(key := (id(have), id(want)))):
+        if len(_latest) >= 256:
+            _latest.clear()
+        # Holding the tuples keeps their ids from being reused.
+        found = _latest[key] = _sources(have, want), (have, want)
+    return found[0]
+
+
 @lru_cache(maxsize=256)
-def _alignment(have: tuple[str, ...], want: tuple[str, ...]) -> tuple[Ints | None, Ints]:
+def _sources(have: tuple[str, ...], want: tuple[str, ...]) -> _Alignment:
     """Where each wanted column comes from (None if nothing moves), and which are absent."""
     positions = _positions(have)
     sources = np.array([positions.get(name, -1) for name in want], dtype=np.intp)

@@ -97,7 +97,8 @@ class GainModel:
         """The levels as the survey's receiver would have heard them."""
         expectation, shifts = self.expectation, gains.astype(np.float32)[:, None]
         corrected: Floats = levels - shifts
-        if self._sweep and (low := (gains < -1).nonzero()[0]).size:
+        if self._sweep and min(gains.tolist()) < -1:
+            low = np.flatnonzero(gains < -1)
             # A sweep always hears a steady channel, unless that has sunk below its range.
             usual = expectation.floor + np.minimum(expectation.overall, -shifts[low])
             sunk = (

@@ -77,7 +77,8 @@ class Monitor:
         return np.flatnonzero(self.dead & (self._sway(self.expectation.overall) > 1))
 
     def _sway(self, sizes: Floats) -> Floats:
-        return (sizes / TOLERANCE).clip(min=1) ** 2 / (SWAY * self.expectation.usually_heard)
+        squares: Floats = (sizes / TOLERANCE).clip(min=1) ** 2
+        return squares / (SWAY * self.expectation.usually_heard)
 
     def discount(self) -> None:
         """After a break, let a few new scans outweigh the old ones."""

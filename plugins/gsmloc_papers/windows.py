@@ -5,13 +5,12 @@ from __future__ import annotations
 import logging
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from gsmloc_core import InputError, Pipeline, ScanTable
 from gsmloc_core.launcher import counted
-from gsmloc_core.toolkit import TrainingSet, canonical, replacing, unfitted
+from gsmloc_core.toolkit import TrainingSet, canonical, unfitted
 
 log = logging.getLogger("gsmloc")
 
@@ -58,25 +57,6 @@ def measure_windows(
     for reason in skipped:
         log.warning("%s", reason)
     return curves
-
-
-def draw(curves: list[Curve], title: str, path: Path) -> None:
-    from matplotlib.dates import AutoDateLocator, ConciseDateFormatter
-    from matplotlib.figure import Figure
-
-    figure = Figure(figsize=(8, 4.5), layout="constrained")
-    axes = figure.subplots()
-    for curve in curves:
-        days = np.array(list(curve.by_day), dtype="datetime64[D]")
-        accuracy = [100 * day.accuracy for day in curve.by_day.values()]
-        axes.plot(days, accuracy, marker="o", clip_on=False, label=counted(curve.days, "day"))
-    axes.set_title(title, parse_math=False)
-    axes.set(ylabel="Single scans right (%)", ylim=(0, 100))
-    axes.xaxis.set_major_formatter(ConciseDateFormatter(AutoDateLocator()))  # type: ignore[no-untyped-call]
-    axes.grid(alpha=0.3)
-    axes.legend(title="Trained on")
-    with replacing(path) as scratch:
-        figure.savefig(scratch, dpi=150)
 
 
 def _curve(

@@ -14,19 +14,19 @@ from gsmloc_trackers.motion import Motion
 from gsmloc_trackers.pace import Pace, usual_stays
 from gsmloc_trackers.passages import resemblance
 
-OBSERVATIONS = 113.0
+OBSERVATIONS = 120.0
 """The independent scans that one usual stay is worth, if the classifier's errors never repeat.
 So a scan counts for more after a longer wait, and where a device moves briskly."""
-MOST_WEIGHT = 6.5
-FIRST_WEIGHT = 0.75
+MOST_WEIGHT = 6.4
+FIRST_WEIGHT = 1.0
 HINDSIGHT = 0.5
 """What smoothing scales the weights by. It has no lag to make up for, so it can be more patient."""
 LONGEST_STAY = 600.0
 """Seconds. Longer stays do not make a scan count for less still, or a move would show too late."""
-PERSISTENCE_RANGE = (0.2, 0.7)
+PERSISTENCE_RANGE = (0.2, 0.67)
 """A survey may be stiller or brisker than real use."""
-PERSISTENCE_POWER = 1.36
-OUTLIERS = 0.001
+PERSISTENCE_POWER = 1.6
+OUTLIERS = 0.0015
 """The least likelihood of a zone, against the best one's, so that no one scan can rule it out."""
 PASSAGE_LIKELIHOOD = 0.72
 """How well a zone that is not a class explains a scan, against the zones that it resembles."""
@@ -54,11 +54,11 @@ class Run(NamedTuple):
 class HiddenMarkov(Tracker):
     """Follows a device from zone to zone, by the graph and the time between scans."""
 
-    stay: float = 33.0
+    stay: float = 34.0
     """Seconds in a zone, before site.yaml, the survey and the device's own moves tell better."""
     escape: float = 0.0001
     """The share of moves that ignore the graph."""
-    margin: float = 1.3
+    margin: float = 1.15
     """How many times likelier than the present answer another zone must be to replace it."""
 
     def __post_init__(self) -> None:

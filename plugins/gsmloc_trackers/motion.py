@@ -13,7 +13,7 @@ INTERVALS = [0.0, *(0.01 * 2 ** (np.arange(110) / 6)).tolist()]
 """Elapsed time is rounded up to one of these, 10 ms to 50 min, so that steps can be reused."""
 DENSE_STATES = 160
 """Up to here a whole matrix is quicker than a list of passages."""
-FURTHER = 0.25
+FURTHER = 0.15
 """After many stays, the share of moves that have gone further than a neighbour."""
 
 

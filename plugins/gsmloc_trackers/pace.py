@@ -12,13 +12,13 @@ from gsmloc_core.toolkit import Floats
 
 PASSAGE_STAY = 2.2
 """Seconds in a zone that the classifier does not know, which is usually a corridor."""
-SURVEY_SHARE = 0.26
+SURVEY_SHARE = 0.31
 """How far the length of the survey's visits says how long people stay."""
-PRIOR_MOVES = 12.5
+PRIOR_MOVES = 11.0
 """The site's pace counts as this many of a device's own moves."""
 MEMORY = 1800.0
 """Seconds over which a device's moves are forgotten."""
-RETURN = 0.05
+RETURN = 0.015
 """What a move straight back counts for. Most are the end of a mistake."""
 UPDATE_EVERY = 16
 
