@@ -1,0 +1,17 @@
+from .commands import StoreOption as StoreOption
+from .history import History as History
+from .records import KEEP_DAYS as KEEP_DAYS
+from .records import MAX_STEPS as MAX_STEPS
+from .records import MAX_VISITS as MAX_VISITS
+from .records import Changes as Changes
+from .records import Headcount as Headcount
+from .records import Presence as Presence
+from .records import Role as Role
+from .records import StoreError as StoreError
+from .records import Token as Token
+from .records import Visit as Visit
+from .records import digest as digest
+from .store import Store as Store
+from .store import StoredSite as StoredSite
+from .times import parse_time as parse_time
+from .tokens import Tokens as Tokens
