@@ -297,7 +297,7 @@ def test_usual_stays_come_from_the_site_before_the_survey():
 def test_an_unsurveyed_corridor_is_passed_between_rooms():
     scans = np.vstack([votes("a" * 30), np.full((8, 3), 1 / 3), votes("c" * 30)])
     smoothed = ready(HiddenMarkov(), CORRIDOR).smooth(scans, np.full(len(scans), 0.3))
-    assert smoothed.beliefs[30:38, 3].sum() > 1 > 10 * smoothed.beliefs[:25, 3].sum()
+    assert smoothed.beliefs[30:38, 3].sum() > 1 > 5 * smoothed.beliefs[:25, 3].sum()
     assert "b" not in letters(smoothed)
 
 

@@ -19,7 +19,7 @@ OBSERVATIONS = 120.0
 So a scan counts for more after a longer wait, and where a device moves briskly."""
 MOST_WEIGHT = 6.4
 FIRST_WEIGHT = 1.0
-HINDSIGHT = 0.5
+HINDSIGHT = 0.6
 """What smoothing scales the weights by. It has no lag to make up for, so it can be more patient."""
 LONGEST_STAY = 600.0
 """Seconds. Longer stays do not make a scan count for less still, or a move would show too late."""
