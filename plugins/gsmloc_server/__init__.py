@@ -6,6 +6,14 @@ from gsmloc_core import Register, hookimpl
 @hookimpl
 def register_commands(register: Register) -> None:
     register("serve", f"{__name__}.command:serve", "Track many devices over HTTP, with a live map.")
+    register(
+        "token", f"{__name__}.store.commands:token", "Add, list and revoke the server's tokens."
+    )
+    register(
+        "history",
+        f"{__name__}.store.commands:history",
+        "Show or export the visits that a server has stored.",
+    )
 
 
 @hookimpl

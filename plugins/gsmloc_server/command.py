@@ -5,9 +5,11 @@ from typing import Annotated
 
 import typer
 
-from gsmloc_core.launcher import AdapterOption, ToOption, TrackerOption, open_site, say
+from gsmloc_core.launcher import AdapterOption, ToOption, TrackerOption
 from gsmloc_core.toolkit import require_extra
 from gsmloc_server import limits
+from gsmloc_server.store import KEEP_DAYS
+from gsmloc_server.store.commands import StoreOption
 
 
 def serve(
@@ -24,9 +26,14 @@ def serve(
         typer.Option(
             envvar="GSMLOC_TOKEN",
             show_default=False,
-            help="The secret that clients must bring. Prefer the variable: `ps` shows options.",
+            help="An administrator's token. Prefer the variable: `ps` shows options.",
         ),
     ] = "",
+    store: StoreOption = None,
+    keep: Annotated[
+        float,
+        typer.Option(min=0, metavar="DAYS", help="How long to keep positions; 0 stores none."),
+    ] = KEEP_DAYS,
     sources: Annotated[
         list[str] | None,
         typer.Option(
@@ -71,20 +78,13 @@ def serve(
     adapter: AdapterOption = None,
 ) -> None:
     """Track many devices over HTTP, with a live map."""
-    require_extra("serve", "serve", "litestar", "uvicorn", "prometheus_client")
-    from gsmloc_server.http.access import Access
-    from gsmloc_server.live.server import Server, Settings
-    from gsmloc_server.live.site import LiveSite
-    from gsmloc_server.server import listen, run
+    require_extra(
+        "serve", "serve", "litestar", "uvicorn", "prometheus_client", "sqlalchemy", "alembic"
+    )
+    from gsmloc_server.live.server import Settings
+    from gsmloc_server.server import Options, run
 
-    with listen(host, port, token) as listening:
-        live = [
-            LiveSite(open_site(site), retrain_after or math.inf, tracker, adapter) for site in sites
-        ]
-        settings = Settings(away_after, sources or (), to or (), mqtt, window, passive or ())
-        with Server(live, settings) as server:
-            address, port = listening.getsockname()[:2]
-            address = f"[{address}]" if ":" in address else address
-            names = ", ".join(site.name for site in live)
-            say(f"Serving {names} at http://{address}:{port}/" + ("t/TOKEN/" if token else ""))
-            run(server, Access(token), listening)
+    settings = Settings(away_after, sources or (), to or (), mqtt, window, passive or ())
+    retrain_after = retrain_after or math.inf
+    options = Options(sites, settings, token, store, keep, retrain_after, tracker, adapter)
+    run(options, host, port, workers=1)

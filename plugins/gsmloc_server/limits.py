@@ -18,4 +18,6 @@ LISTENERS = 2_000
 HISTORY = 1_000
 """Moves that a site remembers, in memory only."""
 
+WORKERS = 64
+
 AWAY_SECONDS = 120.0

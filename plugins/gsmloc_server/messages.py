@@ -175,10 +175,12 @@ class Plan(Struct):
 
 
 class Health(Struct):
-    """A degraded server still answers: a site has a problem, or no model yet."""
+    """A degraded server still answers: a site has a problem or no model, or `store` says why
+    it cannot be written to."""
 
     status: Literal["ok", "degraded"]
     sites: list[SiteState]
+    store: str | None
 
 
 class Outcome(Struct):

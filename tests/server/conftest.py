@@ -7,6 +7,14 @@ import pytest
 from server.harness import RECEIVERS, Broker, Served, trained_site
 
 
+@pytest.fixture(autouse=True)
+def state_folder(tmp_path, monkeypatch):
+    """No command that a test runs may open the user's store."""
+    monkeypatch.setenv("STATE_DIRECTORY", str(tmp_path / "state"))
+    monkeypatch.delenv("GSMLOC_STORE", raising=False)
+    return tmp_path / "state"
+
+
 @pytest.fixture(scope="session")
 def original(tmp_path_factory):
     return trained_site(tmp_path_factory.mktemp("original") / "home")

@@ -89,16 +89,17 @@ def gsmloc(*arguments, **options):
 
 
 class Served:
-    """`gsmloc serve` in a process of its own."""
+    """`gsmloc serve` in a process of its own, with an empty store unless `--store` is given."""
 
     def __init__(self, log, *arguments, port=0, token="", env=None):
         self._log = log
+        own = {"GSMLOC_TOKEN": token, "STATE_DIRECTORY": f"{log}.state", "GSMLOC_STORE": ""}
         with log.open("w") as output:
             self.process = subprocess.Popen(
                 [*GSMLOC, "serve", *map(str, arguments), "--port", str(port)],
                 stdout=output,
                 stderr=output,
-                env=os.environ | {"GSMLOC_TOKEN": token} | (env or {}),
+                env=os.environ | own | (env or {}),
             )
         self.http = requests.Session()
         self.http.trust_env = False
@@ -141,8 +142,9 @@ class Served:
             s.value for s in samples if s.name == name and labels.items() <= s.labels.items()
         )
 
-    def socket(self, path, **options):
-        return connect(self.url.replace("http", "ws", 1) + path, proxy=None, **options)
+    def socket(self, path, token=None, **options):
+        url = self.url if token is None else self.origin + (token and f"/t/{token}")
+        return connect(url.replace("http", "ws", 1) + path, proxy=None, **options)
 
     def kill(self):
         self.process.kill()

@@ -10,7 +10,7 @@ import pytest
 from gsmloc_core import InputError, ScanTable, Site, open_scanner
 from gsmloc_core.testing import ScannerContract
 from gsmloc_server.find3.body import channel_name
-from gsmloc_server.http.guard import MAKE_A_TOKEN
+from gsmloc_server.http.access import MAKE_A_TOKEN
 from server.harness import ZONES, gsmloc, levels
 
 

@@ -2,7 +2,8 @@ import pytest
 from websockets.exceptions import InvalidStatus
 
 from gsmloc_core import InputError
-from gsmloc_server.http.guard import check_exposure
+from gsmloc_server.http.access import Access
+from gsmloc_server.store import Store
 from server.harness import TOKEN, gsmloc, levels
 
 
@@ -70,17 +71,25 @@ def test_a_token_is_needed_everywhere_and_is_never_logged(serve, original):
     assert TOKEN not in served.log
 
 
+@pytest.fixture
+def tokens():
+    with Store() as store:
+        yield store.tokens
+
+
 @pytest.mark.parametrize("address", ["0.0.0.0", "::", "192.0.2.7"])
-def test_any_address_but_loopback_needs_a_token(address):
+def test_any_address_but_loopback_needs_a_token(address, tokens):
     with pytest.raises(InputError, match="needs a token"):
-        check_exposure(address, "")
-    check_exposure(address, TOKEN)
+        Access("", tokens).check_exposure(address)
+    Access(TOKEN, tokens).check_exposure(address)
+    tokens.add("wall", "read")
+    Access("", tokens).check_exposure(address)
 
 
 @pytest.mark.parametrize("token", ["secret", "a token with some spaces", "a/token/with/slashes"])
-def test_a_weak_or_unusable_token_is_refused(token):
+def test_a_weak_or_unusable_token_is_refused(token, tokens):
     with pytest.raises(InputError, match="16 to 256"):
-        check_exposure("127.0.0.1", token)
+        Access(token, tokens)
 
 
 def test_a_port_in_use_is_one_line(server, original):

@@ -88,6 +88,10 @@ class OlderScan(Struct):
     location: Label | None = None
     timestamp: Moment | None = None
 
+    @property
+    def device(self) -> str:
+        return self.username
+
     def current(self) -> Find3Scan:
         wifi = {point.mac: point.rssi for point in self.fingerprint}
         return Find3Scan(self.group, self.username, {"wifi": wifi}, self.timestamp, self.location)

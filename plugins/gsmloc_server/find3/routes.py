@@ -5,17 +5,19 @@ from typing import Annotated
 from urllib.parse import unquote, urlencode
 
 from litestar import get, websocket
-from litestar.params import FromPath, FromQuery, QueryParameter
+from litestar.params import FromPath, FromQuery, JSONBody, QueryParameter
 from litestar.response import Redirect
 from msgspec import structs
 
-from gsmloc_core import InputError
+from gsmloc_core import InputError, ScanTable
 from gsmloc_core.toolkit import canonical
 from gsmloc_server.find3 import replies as r
 from gsmloc_server.find3.body import Find3Scan, OlderScan, PassiveSettings
 from gsmloc_server.http import sockets
 from gsmloc_server.http.access import Right
 from gsmloc_server.http.caller import Device, Request, Site, WebSocket, post
+from gsmloc_server.http.handover import OWNER
+from gsmloc_server.http.workers import FIRST, Worker
 from gsmloc_server.live import intake
 from gsmloc_server.live.listeners import EVERYONE, Listener
 from gsmloc_server.live.roster import Presence
@@ -24,47 +26,47 @@ from gsmloc_server.messages import Outcome
 INSERTED = Outcome(True, "inserted data")
 
 
-@post("/data", needs=Right.SEND)
+@post("/data", needs=Right.SEND, worker=OWNER)
 async def find3_data(
-    request: Request, data: Find3Scan, justsave: FromQuery[bool] = False
+    request: Request, data: JSONBody[Find3Scan], justsave: FromQuery[bool] = False
 ) -> Outcome:
     """Track a scan, and add it to the surveys if it has a location."""
     await _take(request, data, track=not justsave)
     return INSERTED
 
 
-@post("/classify", needs=Right.SEND)
-async def find3_classify(request: Request, data: Find3Scan) -> r.Classified:
+@post("/classify", needs=Right.SEND, worker=OWNER)
+async def find3_classify(request: Request, data: JSONBody[Find3Scan]) -> r.Classified:
     """As /data, and reply with the guesses."""
     if presence := await _take(request, data):
         return r.Classified(True, "classified data", r.analysis(presence))
     return r.Classified(True, "inserted data, but could not classify it yet", r.NO_ANALYSIS)
 
 
-@post("/learn", needs=Right.SURVEY)
-async def find3_learn(request: Request, data: OlderScan) -> Outcome:
+@post("/learn", needs=Right.SURVEY, worker=OWNER)
+async def find3_learn(request: Request, data: JSONBody[OlderScan]) -> Outcome:
     """Add a scan in the older form to the surveys."""
     await _take(request, data.current())
     return INSERTED
 
 
-@post("/track", needs=Right.SEND)
-async def find3_track(request: Request, data: OlderScan) -> Outcome:
+@post("/track", needs=Right.SEND, worker=OWNER)
+async def find3_track(request: Request, data: JSONBody[OlderScan]) -> Outcome:
     """Track a scan in the older form. Its location is ignored."""
     await _take(request, structs.replace(data.current(), l=None))
     return INSERTED
 
 
-@post("/passive", needs=Right.SEND)
-async def find3_passive(request: Request, data: Find3Scan) -> Outcome:
+@post("/passive", needs=Right.SEND, worker=FIRST)
+async def find3_passive(request: Request, data: JSONBody[Find3Scan]) -> Outcome:
     """Take the levels at which the fixed receiver `d` hears devices, and gather them."""
     site = request.site(data.f)
     count = await request.server.passive[site].add(data)
     return Outcome(True, f"inserted {count} fingerprints for {site.live.name}")
 
 
-@post("/api/v1/settings/passive", needs=Right.SURVEY)
-async def find3_passive_settings(request: Request, data: PassiveSettings) -> Outcome:
+@post("/api/v1/settings/passive", needs=Right.SURVEY, worker=FIRST)
+async def find3_passive_settings(request: Request, data: JSONBody[PassiveSettings]) -> Outcome:
     """Start or end a survey by a device that passive receivers hear."""
     passive = request.server.passive[request.site(data.family)]
     if canonical(data.device):
@@ -73,7 +75,7 @@ async def find3_passive_settings(request: Request, data: PassiveSettings) -> Out
     return Outcome(True, f"learning from {', '.join(places) or 'no device'}")
 
 
-@get("/api/v1/location/{site_name:str}/{device_name:path}", needs=Right.READ)
+@get("/api/v1/location/{site_name:str}/{device_name:path}", needs=Right.READ, worker=OWNER)
 async def find3_location(site: Site, device: Device) -> r.Located:
     """A device's latest scan and guesses."""
     presence = site.device(device)
@@ -82,7 +84,7 @@ async def find3_location(site: Site, device: Device) -> r.Located:
     )
 
 
-@get("/api/v1/location_basic/{site_name:str}/{device_name:path}", needs=Right.READ)
+@get("/api/v1/location_basic/{site_name:str}/{device_name:path}", needs=Right.READ, worker=OWNER)
 async def find3_location_basic(site: Site, device: Device) -> r.BasicLocation:
     """A device's best guess, and the seconds since it was heard."""
     presence = site.device(device)
@@ -121,7 +123,7 @@ async def find3_by_location(
     return r.Rooms(True, "got locations", [r.Room(k, len(v), v) for k, v in rooms.items()])
 
 
-@get("/api/v1/calibrate/{site_name:str}", needs=Right.SURVEY)
+@get("/api/v1/calibrate/{site_name:str}", needs=Right.SURVEY, worker=FIRST)
 async def find3_calibrate(site: Site) -> Outcome:
     """Retrain if the surveys have changed, and reply when the new model is serving."""
     await site.live.retrain()
@@ -174,7 +176,8 @@ async def _take(request: Request, scan: Find3Scan, *, track: bool = True) -> Pre
     scans = intake.one_scan(levels, scan.time or time.time(), scan.device)
     if scan.zone:
         request.auth.require(Right.SURVEY)
-        await site.live.store([scans.with_zones(intake.checked_name("zone", scan.zone))])
+        labelled = scans.with_zones(intake.checked_name("zone", scan.zone))
+        await request.worker.call(FIRST, _store, site.live.name, labelled)
         # Once a scan is stored, a refusal would only make the client send it twice.
         track = track and site.live.trained and site.roster.has_room_for(scans.devices)
     if not track:
@@ -183,6 +186,10 @@ async def _take(request: Request, scan: Find3Scan, *, track: bool = True) -> Pre
     presence = site.device(scan.device)
     presence.scan = scan
     return presence
+
+
+async def _store(worker: Worker, site: str, scans: ScanTable) -> None:
+    await worker.server.site(site).live.store([scans])
 
 
 ROUTES = [

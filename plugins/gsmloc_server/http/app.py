@@ -17,10 +17,11 @@ from gsmloc_server.http import devices, openapi, scans, sites
 from gsmloc_server.http.access import Access, Right
 from gsmloc_server.http.caller import NAMED_IN_PATH, Request, WebSocket, authorize, check_query
 from gsmloc_server.http.guard import Guard
-from gsmloc_server.http.metrics import Metrics
+from gsmloc_server.http.handover import hand_over
 from gsmloc_server.http.refusals import HEADERS, refuse
-from gsmloc_server.live.server import Server
+from gsmloc_server.http.workers import Worker
 from gsmloc_server.messages import Events
+from gsmloc_server.store import Store
 
 PAGE = {
     "/": ("index.html", "text/html"),
@@ -51,9 +52,13 @@ APIS = [
 ]
 
 
-def application(server: Server, access: Access) -> ASGIApp:
-    state = State({"server": server, "metrics": Metrics(server.sites)})
-    return Guard(routes(state=state, lifespan=[server.upkeep]), access)
+def application(worker: Worker, store: Store, access: Access) -> ASGIApp:
+    worker.app = routes(
+        state=State({"worker": worker, "store": store}),
+        lifespan=[worker.server.upkeep, access.following_the_store, worker.answering],
+        before_request=hand_over if worker.count > 1 else None,
+    )
+    return Guard(worker.app, access)
 
 
 def routes(**options: Any) -> Litestar:

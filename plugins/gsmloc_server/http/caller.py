@@ -17,6 +17,7 @@ from gsmloc_core import InputError
 from gsmloc_core.toolkit import suggestion
 from gsmloc_server import limits
 from gsmloc_server.http.access import Grant, Right
+from gsmloc_server.http.workers import Worker
 from gsmloc_server.live.server import Server
 from gsmloc_server.live.tracking import TrackedSite
 from gsmloc_server.refusal import Refusal
@@ -34,8 +35,12 @@ class Caller(ASGIConnection[Any, None, Grant, Any]):
     __slots__ = ()
 
     @property
+    def worker(self) -> Worker:
+        return cast(Worker, self.app.state.worker)
+
+    @property
     def server(self) -> Server:
-        return cast(Server, self.app.state.server)
+        return self.worker.server
 
     @property
     def sites(self) -> list[TrackedSite]:
@@ -52,11 +57,15 @@ class WebSocket(Caller, litestar.WebSocket[None, Grant, Any]):
 
 
 class Request(Caller, litestar.Request[None, Grant, Any]):
+    _data: Any = None
+
     async def json(self) -> Any:
         """The route's `data`, checked as it is parsed. That is quicker than Litestar's two passes,
         and an error then names its place in the body."""
         try:
-            return _decoder(self.route_handler).decode(await self.body())
+            if self._data is None:
+                self._data = _decoder(self.route_handler).decode(await self.body())
+            return self._data
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise InputError(f"the body is wrong: {error}; see /openapi.json") from None
 

@@ -12,6 +12,7 @@ from gsmloc_server import messages as m
 from gsmloc_server.http import sockets
 from gsmloc_server.http.access import Right
 from gsmloc_server.http.caller import DEVICE, SITE, Device, Site, WebSocket
+from gsmloc_server.http.handover import OWNER
 from gsmloc_server.live.listeners import EVERYONE, Listener
 
 EVENT_SECONDS = 0.2
@@ -23,7 +24,7 @@ async def get_devices(site: Site) -> list[m.Device]:
     return [site.describe(presence) for presence in site.devices()]
 
 
-@get(f"{SITE}{DEVICE}", needs=Right.READ)
+@get(f"{SITE}{DEVICE}", needs=Right.READ, worker=OWNER)
 async def get_device(site: Site, device: Device) -> m.Device:
     """One device's latest zone, and its age."""
     return site.describe(site.device(device))

@@ -1,7 +1,6 @@
 """Decides who may talk to the server, before any route sees the request."""
 
 import asyncio
-import ipaddress
 import re
 from typing import Any
 from urllib.parse import quote, unquote
@@ -11,33 +10,15 @@ from litestar.response.base import ASGIResponse
 from litestar.response.redirect import ASGIRedirectResponse
 from litestar.types import ASGIApp, Receive, Send
 
-from gsmloc_core import InputError
 from gsmloc_server.http.access import Access, Grant
 from gsmloc_server.http.refusals import HEADERS
 from gsmloc_server.messages import Outcome
 from gsmloc_server.refusal import Refusal
 
-_TOKEN = re.compile(r"[\w.~-]{16,256}", re.ASCII)
 _IN_PATH = re.compile(r"/t/([^/]*)(.*)", re.DOTALL)
 _LOOPBACK_HOST = re.compile(rb"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
 _FORWARDED = (b"forwarded", b"x-forwarded-for", b"x-real-ip")
 _LINKED = re.compile(r"/*|/+view/location/.*", re.DOTALL)
-
-MAKE_A_TOKEN = 'python -c "import secrets; print(secrets.token_hex(16))"'
-"""In lower case, since FIND3's Android app lowercases the server's address."""
-
-
-def check_exposure(address: str, token: str) -> None:
-    """Refuse to listen beyond this machine without a token, and anywhere with a weak one."""
-    if token and not _TOKEN.fullmatch(token):
-        raise InputError(
-            f"a token is 16 to 256 letters, digits and . _ ~ -; make one with: {MAKE_A_TOKEN}"
-        )
-    if not token and not ipaddress.ip_address(address).is_loopback:
-        raise InputError(
-            f"other machines can reach {address}, so it needs a token; "
-            f"set GSMLOC_TOKEN to the output of: {MAKE_A_TOKEN}"
-        )
 
 
 class Guard:
@@ -51,11 +32,11 @@ class Guard:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
         headers = dict(scope["headers"])
-        offered = headers.get(b"authorization", b"").partition(b" ")[2].strip()
+        offered = headers.get(b"authorization", b"").decode("latin-1").partition(" ")[2].strip()
         # Routed while still quoted, so that a slash in a device's name is kept as it is.
         path = quote(scope["raw_path"], safe="/%")
         if in_path := _IN_PATH.fullmatch(path):  # from here on nothing can log or echo the token
-            offered, path = unquote(in_path[1]).encode(), in_path[2]
+            offered, path = unquote(in_path[1]), in_path[2]
         scope = {**scope, "path": path, "raw_path": path.encode()}
         if scope.get("method") == "HEAD":  # uvicorn leaves the body out
             scope["method"] = "GET"
@@ -75,7 +56,7 @@ class Guard:
             return await send({"type": "websocket.close", "code": 1008, "reason": None})
         return await _response(refusal)(scope, receive, send)
 
-    def _grant(self, headers: dict[bytes, bytes], offered: bytes) -> Grant:
+    def _grant(self, headers: dict[bytes, bytes], offered: str) -> Grant:
         if (grant := self._access.grant(offered)) is None:
             raise Refusal(
                 401,
@@ -88,7 +69,8 @@ class Guard:
             and headers.keys().isdisjoint(_FORWARDED)
         ):
             raise Refusal(
-                403, "without a token this server answers only at localhost; set GSMLOC_TOKEN"
+                403,
+                "without a token this server answers only at localhost; run `gsmloc token add`",
             )
         return grant
 

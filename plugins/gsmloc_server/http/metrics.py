@@ -1,18 +1,12 @@
 """Prometheus metrics. No label names a device, since where someone is, is personal data."""
 
-from __future__ import annotations
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from collections.abc import Iterator, Sequence
+from prometheus_client import Counter, ProcessCollector, generate_latest
+from prometheus_client.core import GaugeMetricFamily, Metric, Sample
 
-from prometheus_client import (
-    CollectorRegistry,
-    Counter,
-    ProcessCollector,
-    generate_latest,
-)
-from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.registry import Collector
-
+from gsmloc_server.http.workers import Worker
 from gsmloc_server.live.counters import SCANS, SECONDS, UNKNOWN
 from gsmloc_server.live.tracking import TrackedSite
 
@@ -28,27 +22,47 @@ GAUGES = {
 }
 
 
-class Metrics(Collector):
-    def __init__(self, sites: Sequence[TrackedSite]) -> None:
-        self._sites = sites
-        self._registry = registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
-        registry.register(self)
-        for counted in (SCANS, UNKNOWN, SECONDS, REFUSED):
-            registry.register(counted)
+_SUMMED = ("_total", "_bucket", "_count", "_sum", "_bytes", "_open_fds")
+_PROCESS = ProcessCollector(registry=None)
 
-    def text(self) -> str:
-        return generate_latest(self._registry).decode()
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        families = {
-            name: GaugeMetricFamily(f"gsmloc_{name}", meaning, labels=["site", *labels])
-            for name, (meaning, *labels) in GAUGES.items()
-        }
-        for site in self._sites:
-            for name, *labels, value in _readings(site):
-                families[str(name)].add_metric([site.live.name, *map(str, labels)], float(value))
-        yield from families.values()
+class _Collected(NamedTuple):
+    families: list[Metric]
+
+    def collect(self) -> list[Metric]:
+        return self.families
+
+
+async def text(worker: Worker) -> str:
+    """The counters are summed over the workers. Each worker sees every device."""
+    families = map(_summed, *await worker.call_all(_counted))
+    return generate_latest(_Collected([*families, *_gauges(worker.server.sites)])).decode()
+
+
+async def _counted(worker: Worker) -> list[Metric]:
+    counters = _PROCESS, SCANS, UNKNOWN, SECONDS, REFUSED
+    return [family for each in counters for family in each.collect()]
+
+
+def _summed(total: Metric, *others: Metric) -> Metric:
+    samples: dict[object, Sample] = {}
+    for sample in (sample for family in (total, *others) for sample in family.samples):
+        known = samples.setdefault(key := (sample.name, *sample.labels.items()), sample)
+        if known is not sample and sample.name.endswith(_SUMMED):
+            samples[key] = known._replace(value=known.value + sample.value)
+    total.samples = list(samples.values())
+    return total
+
+
+def _gauges(sites: Sequence[TrackedSite]) -> Iterable[Metric]:
+    families = {
+        name: GaugeMetricFamily(f"gsmloc_{name}", meaning, labels=["site", *labels])
+        for name, (meaning, *labels) in GAUGES.items()
+    }
+    for site in sites:
+        for name, *labels, value in _readings(site):
+            families[str(name)].add_metric([site.live.name, *map(str, labels)], float(value))
+    return families.values()
 
 
 def _readings(site: TrackedSite) -> Iterator[tuple[str, float] | tuple[str, str, float]]:

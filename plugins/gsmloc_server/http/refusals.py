@@ -1,12 +1,10 @@
 """Turns errors into replies of one form."""
 
-import logging
 from typing import Any
 
 from litestar import Request, Response
 from litestar.exceptions import HTTPException, ValidationException
 
-from gsmloc_core import GsmlocError, InputError
 from gsmloc_server.http.metrics import REFUSED
 from gsmloc_server.messages import Outcome
 from gsmloc_server.refusal import Refusal
@@ -16,8 +14,6 @@ HEADERS = {
     "cross-origin-resource-policy": "same-origin",
     "x-content-type-options": "nosniff",
 }
-
-log = logging.getLogger("gsmloc")
 
 
 def refuse(request: Request[Any, Any, Any], error: Exception) -> Response[Outcome]:
@@ -33,15 +29,11 @@ def refuse(request: Request[Any, Any, Any], error: Exception) -> Response[Outcom
 
 def _explained(error: Exception) -> tuple[int, str]:
     match error:
-        case Refusal():
-            return error.status, str(error)
-        case GsmlocError():
-            return 422 if isinstance(error, InputError) else 409, str(error)
         case ValidationException(extra=[{"key": name, "message": cause}, *_]) if name != "data":
             return 422, f"the parameter {name} is wrong: {cause}"
         case ValidationException():
             return 422, "the body is missing; see /openapi.json"
         case HTTPException() if error.status_code < 500:
             return error.status_code, f"{error.detail.lower()}; see /openapi.json"
-    log.error("a request failed", exc_info=error)
-    return 500, "the server failed; see its log"
+    refusal = Refusal.of(error)
+    return refusal.status, str(refusal)

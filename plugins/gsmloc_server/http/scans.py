@@ -1,40 +1,46 @@
 """Routes that take scans."""
 
+import asyncio
 import time
 
+import numpy as np
+from litestar.params import JSONBody
+from msgspec import structs
+
 import gsmloc_core as core
-from gsmloc_core import Reading, Status
+from gsmloc_core import Reading, ScanTable, Status
+from gsmloc_core.toolkit import Unit
 from gsmloc_server import messages as m
 from gsmloc_server.http.access import Right
 from gsmloc_server.http.caller import SITE, Request, Site, post
+from gsmloc_server.http.workers import FIRST, Worker
 from gsmloc_server.live import intake
 
 
 @post(f"{SITE}/scan", needs=Right.SEND)
-async def post_scan(site: Site, data: m.Scan) -> m.Estimate:
+async def post_scan(request: Request, site: Site, data: JSONBody[m.Scan]) -> m.Estimate:
     """Place one scan.
 
     A scan without a time is taken to be from now.
     """
     moment = time.time() if data.time is None else data.time
     scans = intake.one_scan(data.levels, moment, data.device, data.offline)
-    estimates = site.track([scans], data.unit)
-    return _estimate(estimates[0], site.mismatch(estimates, scans))
+    worker = request.worker
+    reply = await worker.call(worker.owner(data.device), _place, site.live.name, [scans], data.unit)
+    return structs.replace(reply.estimates[0], warning=reply.warning)
 
 
 @post(f"{SITE}/scans", needs=Right.SEND)
-async def post_scans(site: Site, data: m.Batch) -> m.Estimates:
+async def post_scans(request: Request, site: Site, data: JSONBody[m.Batch]) -> m.Estimates:
     """Place a batch of scans.
 
     A batch is taken or refused whole. Scans without times are taken as evenly spaced.
     """
-    blocks = intake.many_scans(data)
-    estimates = site.track(blocks, data.unit)
-    return m.Estimates(list(map(_estimate, estimates)), site.mismatch(estimates, blocks[0]))
+    return await _share_out(request.worker, site.live.name, intake.many_scans(data), data.unit)
 
 
-@post(f"{SITE}/readings", needs=Right.SEND)
-async def post_readings(request: Request, site: Site, data: m.Readings) -> m.Estimates:
+@post(f"{SITE}/readings", needs=Right.SEND, worker=FIRST)
+async def post_readings(request: Request, site: Site, data: JSONBody[m.Readings]) -> m.Estimates:
     """Gather single readings into scans, and place those.
 
     The reply has the scans that these readings completed, if the token may read: they hold other
@@ -60,8 +66,8 @@ async def post_readings(request: Request, site: Site, data: m.Readings) -> m.Est
     )
 
 
-@post(f"{SITE}/surveys", needs=Right.SURVEY)
-async def post_survey(site: Site, data: m.Survey) -> m.Stored:
+@post(f"{SITE}/surveys", needs=Right.SURVEY, worker=FIRST)
+async def post_survey(site: Site, data: JSONBody[m.Survey]) -> m.Stored:
     """Add labelled scans to the site's surveys.
 
     They are on disk before the reply. Retraining starts by itself once uploads pause.
@@ -69,6 +75,39 @@ async def post_survey(site: Site, data: m.Survey) -> m.Stored:
     blocks = intake.many_scans(data, intake.checked_name("zone", data.zone))
     await site.live.store(blocks, data.unit)
     return m.Stored(len(data.scans))
+
+
+async def _share_out(
+    worker: Worker, site: str, blocks: list[ScanTable], unit: Unit | None
+) -> m.Estimates:
+    """Have each device's scans placed by its own worker."""
+    if worker.count == 1 or not any(blocks):
+        return await _place(worker, site, blocks, unit)
+    owners = [np.array([worker.owner(name) for name in block.devices], int) for block in blocks]
+    order = np.concatenate(owners).tolist()
+    # This one's share is last, so that the others work meanwhile.
+    numbers = sorted(set(order), key=lambda number: number == worker.number)
+    shares = (
+        [block[own == number] for block, own in zip(blocks, owners, strict=True) if number in own]
+        for number in numbers
+    )
+    replies = await asyncio.gather(
+        *(
+            worker.call(n, _place, site, share, unit)
+            for n, share in zip(numbers, shares, strict=True)
+        )
+    )
+    answers = {n: iter(reply.estimates) for n, reply in zip(numbers, replies, strict=True)}
+    warning = replies[0].warning if all(reply.warning for reply in replies) else None
+    return m.Estimates([next(answers[number]) for number in order], warning)
+
+
+async def _place(
+    worker: Worker, name: str, blocks: list[ScanTable], unit: Unit | None
+) -> m.Estimates:
+    site = worker.server.site(name)
+    estimates = site.track(blocks, unit)
+    return m.Estimates(list(map(_estimate, estimates)), site.mismatch(estimates, blocks[0]))
 
 
 def _estimate(estimate: core.Estimate, warning: str | None = None) -> m.Estimate:

@@ -11,15 +11,17 @@ from msgspec import structs
 import gsmloc_core as core
 from gsmloc_core.toolkit import grid_layout
 from gsmloc_server import messages as m
+from gsmloc_server.http import metrics
 from gsmloc_server.http.access import Right
 from gsmloc_server.http.caller import SITE, Request, Site, post
+from gsmloc_server.http.workers import FIRST, Worker
 from gsmloc_server.refusal import Refusal
 
 
 @get("/api/sites", needs=Right.CONNECT)
 async def get_sites(request: Request) -> list[m.SiteState]:
     """The sites that the token is for. Their problems are shown only if it may read."""
-    states = [site.live.state() for site in request.sites]
+    states = await _states(request)
     if request.auth.allows(Right.READ):
         return states
     return [structs.replace(state, problem=None) for state in states]
@@ -37,7 +39,7 @@ async def get_plan(site: Site, columns: Annotated[int, QueryParameter(ge=1, le=2
     return m.Plan(site.live.name, zones, graph.edges)
 
 
-@post(f"{SITE}/train", needs=Right.SURVEY)
+@post(f"{SITE}/train", needs=Right.SURVEY, worker=FIRST)
 async def post_train(site: Site) -> m.SiteState:
     """Retrain now if the surveys have changed.
 
@@ -49,17 +51,32 @@ async def post_train(site: Site) -> m.SiteState:
 
 @get("/health", needs=Right.READ)
 async def get_health(request: Request) -> m.Health:
-    """Whether every site has a model and no problem."""
-    sites = [site.live.state() for site in request.sites]
-    return m.Health("ok" if all(s.trained and not s.problem for s in sites) else "degraded", sites)
+    """Whether every site has a model and no problem, and the store takes its writes."""
+    sites = await _states(request)
+    problem = request.app.state.store.problem
+    well = not problem and all(site.trained and not site.problem for site in sites)
+    return m.Health("ok" if well else "degraded", sites, problem)
 
 
-@get("/metrics", media_type="text/plain; version=0.0.4", needs=Right.READ)
+@get("/metrics", media_type="text/plain; version=0.0.4", needs=Right.READ, worker=FIRST)
 async def get_metrics(request: Request) -> str:
     """Metrics in Prometheus's text format."""
     if request.auth.sites:
         raise Refusal(403, "the metrics are of all sites; use a token that is for all")
-    return str(request.app.state.metrics.text())
+    return await metrics.text(request.worker)
+
+
+async def _states(request: Request) -> list[m.SiteState]:
+    """The first worker's view, with the problems that any has."""
+    states = []
+    for views in zip(*await request.worker.call_all(_own_states), strict=True):
+        problems = (view.problem for view in views if view.problem)
+        states.append(structs.replace(views[0], problem="; ".join(dict.fromkeys(problems)) or None))
+    return [state for state in states if request.auth.covers(state.name)]
+
+
+async def _own_states(worker: Worker) -> list[m.SiteState]:
+    return [site.live.state() for site in worker.server.sites]
 
 
 @lru_cache(maxsize=32)
