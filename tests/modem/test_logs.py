@@ -51,6 +51,7 @@ STAMPS = [
     "[%a %b %d %H:%M:%S.{ms} %Y] ",
     "[ %S.{ms}000 0.000{ms}] ",
     "%b %d %H:%M:%S ",
+    "%a %H:%M:%S ",
     "%a %b %d %H:%M:%S UTC %Y: ",
     "%d.%m.%Y %H:%M:%S.{ms} [RX] - ",
     "%Y-%m-%dT%H:%M:%S.{ms}Z DEBUG modem << ",
@@ -74,6 +75,19 @@ def test_any_terminals_time_stamp_before_any_dialect(read, stamp):
         text = "".join(f"{each}{line}\n" for each, line in zip(stamps, lines, strict=True))
         assert read(text) == scans, name
     assert read(text, prefix="") == scans
+
+
+def test_stamps_that_begin_after_a_boards_own_messages(read):
+    for name, scans in SCANS.items():
+        lines = enumerate(unstamped(name).splitlines())
+        text = "".join(f"I ({437 * n}) uart: {line}\n" for n, line in lines)
+        assert read("booting\nSIM OK\n" + "waiting\n" * 300 + text) == scans, name
+
+
+@pytest.mark.parametrize("end", ["<CR><LF>\r\n", "<CR><LF>", "<CR>\n", "^M\n", "^M^M\n"])
+def test_line_ends_that_a_terminal_made_visible(read, end):
+    for name, scans in SCANS.items():
+        assert read(end.join(unstamped(name).splitlines()) + end) == scans, name
 
 
 def test_stamps_on_some_lines_and_before_wrapped_records(read):
