@@ -210,6 +210,11 @@ def test_an_iw_that_hangs_is_ended(iw, levels, monkeypatch):
             next(iter(scanner))
 
 
+@pytest.mark.parametrize(("printed", "level"), [("-58.-50", -58.5), ("-58.-05", -58.05)])
+def test_iw_gives_the_hundredths_a_sign_of_their_own(printed, level):
+    assert iw_module.access_points(f"BSS {A.lower()}\n\tsignal: {printed} dBm\n")[0].level == level
+
+
 def test_real_listings_of_iw_are_read(shared):
     listing = (shared / "samples/receivers/iw-scan.txt").read_text()
     assert iw_module.access_points(listing) == [

@@ -15,7 +15,8 @@ SYSTEM_PATH = "/usr/sbin:/sbin"
 """Debian keeps iw outside an ordinary user's PATH."""
 
 _BSS = re.compile(r"^BSS ((?:[0-9a-f]{2}:){5}[0-9a-f]{2})", re.MULTILINE)
-_SIGNAL = re.compile(r"^[ \t]+signal: (-?[0-9]+(?:\.[0-9]+)?) dBm", re.MULTILINE)
+# iw prints -58.5 as "-58.-50".
+_SIGNAL = re.compile(r"^[ \t]+signal: (-?[0-9]+(?:\.-?[0-9]+)?) dBm", re.MULTILINE)
 _AGE = re.compile(r"^[ \t]+last seen: ([0-9]+) ms ago", re.MULTILINE)
 _INTERFACE = re.compile(r"^[ \t]+Interface (\S+)", re.MULTILINE)
 _TYPE = re.compile(r"^[ \t]+type (\S+)", re.MULTILINE)
@@ -60,7 +61,7 @@ def access_points(listing: str) -> list[AccessPoint]:
     found = []
     for bssid, details in _blocks(_BSS, listing):
         signal, age = _SIGNAL.search(details), _AGE.search(details)
-        level = float(signal[1]) if signal else math.nan
+        level = float(signal[1].replace(".-", ".")) if signal else math.nan
         found.append(AccessPoint(bssid, level, int(age[1]) / 1000 if age else 0))
     return found
 
