@@ -114,24 +114,28 @@ class Combined(_Wrapper):
     def scans(self) -> Iterator[Scan]:
         merge = Merge()
         moments = self._live_moments() if self.live else self._recorded_moments()
-        firsts = next(moments)
-        name = next((scan.device for _, scan in firsts if scan.device), "")
-        borrowed = bool(name) and not all(scan.device for _, scan in firsts)
+        first_devices: dict[int, str] = {}
 
-        def named(scan: Scan) -> Scan:
-            if borrowed and canonical(scan.device) not in ("", canonical(name)):
+        def named(source: int, scan: Scan) -> Scan:
+            first_devices.setdefault(source, scan.device)
+            name = next(filter(None, first_devices.values()), "")
+            if not name or all(first_devices.values()):
+                return scan
+            if canonical(scan.device) not in ("", canonical(name)):
                 raise InputError(
                     f"one source names no device, and another names {name!r} and "
                     f"{scan.device!r}; read one device at a time"
                 )
-            return replace(scan, device=name) if borrowed else scan
+            return replace(scan, device=name)
 
+        firsts = next(moments)
+        first_devices.update((source, scan.device) for source, scan in firsts)
         # Or else a fast source's first scans would say that a slow one's channels are not heard.
         for source, scan in firsts:
-            merge.expect(source, named(scan))
+            merge.expect(source, named(source, scan))
         for moment in moments:
             for source, scan in moment:
-                merge.add(source, named(scan))
+                merge.add(source, named(source, scan))
             yield from merge.flush()
 
     def _recorded_moments(self) -> Iterator[list[tuple[int, Scan]]]:
@@ -139,23 +143,26 @@ class Combined(_Wrapper):
         streams = [_numbered(source, scanner) for source, scanner in enumerate(self.parts)]
         firsts = [first for stream in streams if (first := next(stream, None))]
         yield firsts
-        ordered = heapq.merge(*(chain([each], streams[each[0]]) for each in firsts), key=_time)
-        yield from (list(moment) for _, moment in groupby(ordered, _time))
+        yield from _moments(chain([each], streams[each[0]]) for each in firsts)
 
     def _live_moments(self) -> Iterator[list[tuple[int, Scan]]]:
-        """Each source's first scan, if it comes in time, and then all the scans singly."""
-        firsts: dict[int, Scan] = {}
-        early, deadline = [], math.inf
+        """Each source's first scan, if it comes in time, and then all the scans.
+
+        A source that gathers gives its first seconds all at once, so these are put in time order.
+        """
+        early: dict[int, list[tuple[int, Scan]]] = {}
+        deadline = math.inf
         with closing(arrivals([_timed(scanner) for scanner in self.parts], 64)) as arriving:
             for arrival in arriving:
                 if arrival:
-                    early.append(arrival)
-                    firsts.setdefault(*arrival)
-                    deadline = min(deadline, time.monotonic() + FIRST_SCAN_SECONDS)
-                if len(firsts) == len(self.parts) or time.monotonic() > deadline:
+                    early.setdefault(arrival[0], []).append(arrival)
+                    wait = TICK if len(early) == len(self.parts) else FIRST_SCAN_SECONDS
+                    deadline = min(deadline, time.monotonic() + wait)
+                if time.monotonic() > deadline:
                     break
-            yield sorted(firsts.items())
-            yield from ([arrival] for arrival in chain(early, arriving) if arrival)
+            yield [early[source][0] for source in sorted(early)]
+            yield from _moments(early.values())
+            yield from ([arrival] for arrival in arriving if arrival)
 
 
 def parts_of(scanner: Scanner) -> list[Scanner]:
@@ -198,6 +205,11 @@ def _numbered(source: int, scanner: Scanner) -> Iterator[tuple[int, Scan]]:
                 "add a column of times"
             )
         yield source, scan
+
+
+def _moments(streams: Iterable[Iterable[tuple[int, Scan]]]) -> Iterator[list[tuple[int, Scan]]]:
+    """The sources' scans in time order, those with one time together."""
+    return (list(moment) for _, moment in groupby(heapq.merge(*streams, key=_time), _time))
 
 
 def _time(numbered: tuple[int, Scan]) -> float:

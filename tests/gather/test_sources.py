@@ -171,6 +171,32 @@ def test_live_sources_are_joined(feeds):
         assert next(scans).levels == {"a": -51, "b": -70}
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_live_scans_that_come_all_at_once_are_joined_by_their_times(feeds, order, monkeypatch):
+    monkeypatch.setattr(gathering, "TICK", 60)  # however slowly their threads run
+    registry, fast, slow = feeds
+    for feed, scans in [(slow, every(8, "b", 17)), (fast, every(1, "a", 17))]:
+        for scan in [*scans, None]:
+            feed.put(scan)
+    assert read(["whole:a", "whole:b"][::order], registry) == [
+        (t, "", {"a": -30 - t, "b": -30 - t // 8 * 8}, set()) for t in range(17)
+    ]
+
+
+def test_a_source_that_starts_late_still_names_the_device(feeds, monkeypatch):
+    monkeypatch.setattr(gathering, "FIRST_SCAN_SECONDS", 0.1)
+    registry, nameless, named = feeds
+    nameless.put(Scan({"a": -50}, START))
+    with open_scanner(["whole:a", "whole:b"], registry) as scanner:
+        scans = iter(scanner)
+        next(scans)
+        named.put(Scan({"b": -70}, START + 1, "ann"))
+        next(scans)
+        nameless.put(Scan({"a": -51}, START + 2))
+        named.put(Scan({"b": -71}, START + 9, "ann"))
+        assert next(scans).device == "ann"
+
+
 def test_a_silent_source_does_not_hold_up_the_others(feeds, monkeypatch):
     monkeypatch.setattr(gathering, "FIRST_SCAN_SECONDS", 0.1)
     registry, fast, _ = feeds
