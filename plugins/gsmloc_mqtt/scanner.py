@@ -14,7 +14,7 @@ import msgspec
 
 from gsmloc_core import InputError, Reading, ReadingScanner, ScannerError, Status
 from gsmloc_core.toolkit import Broker, redacted, text_blocks
-from gsmloc_mqtt.devices import Census, Wanted, is_shared
+from gsmloc_mqtt.devices import Census, Wanted, is_shared, public_id
 from gsmloc_mqtt.messages import Message, Subscription, logged, parsed
 
 Seconds = Annotated[float, msgspec.Meta(gt=0)]
@@ -22,6 +22,7 @@ Seconds = Annotated[float, msgspec.Meta(gt=0)]
 PLAUSIBLE_DBM = (-157, 0)
 NO_READING = -127
 UNHEARD_SECONDS = 60.0
+MAX_OFFLINE_WARNINGS = 20
 RECORD = "mosquitto_sub -F '%U %t %p'"
 
 log = logging.getLogger("gsmloc")
@@ -56,6 +57,7 @@ class MqttScanner(ReadingScanner):
         self.live = bool(self._url) or not Path(target).is_file()
         self.wanted, self._listen = Wanted(devices), listen
         self._subscription: Subscription | None = None
+        self._warned_offline: set[str] = set()
 
     @abstractmethod
     def understood(self, message: Message) -> Report | Status | None:
@@ -98,6 +100,8 @@ class MqttScanner(ReadingScanner):
                     found = True
                     yield Reading(self._time(report), name, report.channel, report.level)
             elif report:
+                if not report.online:
+                    self._warn_of_offline(report.channel)
                 yield report
             if self.live and time.monotonic() > overdue:
                 overdue = math.inf
@@ -149,6 +153,14 @@ class MqttScanner(ReadingScanner):
             f"name the devices to track: add ?devices={ids[0]} to the source, "
             "or ?devices=NAME=ID,NAME=ID for names of your own"
         )
+
+    def _warn_of_offline(self, channel: str) -> None:
+        if channel not in self._warned_offline and len(self._warned_offline) < MAX_OFFLINE_WARNINGS:
+            self._warned_offline.add(channel)
+            log.warning(
+                "the receiver %s is offline; tracking does without it, but a survey needs it on",
+                public_id(channel),
+            )
 
     def _warn_of_unheard(self) -> None:
         if self.wanted.unheard:

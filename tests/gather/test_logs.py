@@ -135,6 +135,16 @@ def test_an_offline_node_is_masked_until_it_is_back(log):
     ]
 
 
+def test_an_offline_node_is_named_once(gsmloc, log):
+    states = [("den", "offline"), ("hall", "online"), ("den", "online"), ("den", "offline")]
+    path = log(
+        *[(0, (f"espresense/rooms/{node}/status", state)) for node, state in states],
+        (1, espresense("tag", "hall", -60)),
+    )
+    said = gsmloc("scan", f"{path}?devices=tag").err
+    assert (said.count("rx:den is offline"), said.count("offline")) == (1, 1)
+
+
 def test_a_log_without_times_is_refused_with_how_to_record(tmp_path):
     (path := tmp_path / "v.log").write_text(" ".join(espresense("tag", "hall", -60)))
     with pytest.raises(InputError, match="without a time; record with mosquitto_sub -F"):
