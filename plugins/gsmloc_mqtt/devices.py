@@ -40,7 +40,7 @@ def is_shared(id: str) -> bool:
 
 
 @lru_cache(maxsize=4_096)
-def _compared(id: str) -> str:
+def _canonical_id(id: str) -> str:
     """The same for each way to write one id."""
     id = canonical(public_id(id))
     if not _ADDRESS.fullmatch(id):
@@ -51,7 +51,7 @@ def _compared(id: str) -> str:
     return "-".join([uuid.replace("-", ""), *numbers])
 
 
-class Wanted:
+class WantedDevices:
     """The devices asked for, each as `ID` or `NAME=ID`. Several ids may share a name."""
 
     def __init__(self, entries: Iterable[str]) -> None:
@@ -61,7 +61,7 @@ class Wanted:
         for entry in filter(None, map(str.strip, entries)):
             named = _NAMED.fullmatch(entry)
             name, id = map(public_id, named.groups() if named else (entry, entry))
-            if canonical(self._names.setdefault(_compared(id), name)) != canonical(name):
+            if canonical(self._names.setdefault(_canonical_id(id), name)) != canonical(name):
                 raise InputError(f"the device {id} has two names; give it one")
             self.unheard[name] = None
             self.ids.append(id)
@@ -69,7 +69,7 @@ class Wanted:
     def name(self, ids: Sequence[str]) -> str | None:
         """The name of the device that has these ids, if it was asked for."""
         for id in ids:
-            if name := self._names.get(_compared(id)):
+            if name := self._names.get(_canonical_id(id)):
                 self.unheard.pop(name, None)
                 return name
         return None
@@ -83,7 +83,7 @@ class _Heard:
     channels: set[str] = field(default_factory=set)
 
 
-class Census:
+class HeardDevices:
     """The devices that are heard, for the user to choose from. Nothing of it is stored."""
 
     def __init__(self) -> None:

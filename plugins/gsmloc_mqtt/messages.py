@@ -82,16 +82,16 @@ class Subscription:
             self._overflowed = True
 
 
-def logged(source: str) -> Iterator[Message]:
+def read_log(source: str) -> Iterator[Message]:
     """The lines of `mosquitto_sub -F '%U %t %p'`. Any other line is skipped."""
     # A broker's other topics may carry any bytes.
     for block in text_blocks(source, errors="replace"):
         for line in block.split("\n"):
-            if message := parsed(line):
+            if message := parse_line(line):
                 yield message
 
 
-def parsed(line: str) -> Message | None:
+def parse_line(line: str) -> Message | None:
     if len(line) > LONGEST_PAYLOAD or not (match := _LINE.fullmatch(line.strip())):
         return None
     stamp, topic, payload = match.groups()

@@ -36,7 +36,7 @@ class _Payload(msgspec.Struct):
     data: _Data
 
 
-_decode = msgspec.json.Decoder(_Payload).decode
+_decode_payload = msgspec.json.Decoder(_Payload).decode
 
 
 class NetworkSurvey(MqttScanner):
@@ -57,10 +57,10 @@ class NetworkSurvey(MqttScanner):
         super().__init__(target, devices=devices, listen=listen)
         self._pcs = pcs
 
-    def understood(self, message: Message) -> Report | None:
+    def decode(self, message: Message) -> Report | None:
         if not message.topic.endswith(self.topics):
             return None
-        data = _decode(message.payload).data
+        data = _decode_payload(message.payload).data
         channel, level = self._reading(message.topic.removesuffix("_message"), data)
         ids = [id for id in (data.device_name, data.device_serial_number) if id]
         time = data.device_time.timestamp() if data.device_time else message.time

@@ -6,7 +6,7 @@ import msgspec
 
 from gsmloc_core import InputError, Status
 from gsmloc_mqtt.messages import Message
-from gsmloc_mqtt.scanner import MqttScanner, Report, status
+from gsmloc_mqtt.scanner import MqttScanner, Report, receiver_status
 
 
 class _Payload(msgspec.Struct):
@@ -24,7 +24,7 @@ class _Payload(msgspec.Struct):
             return (self.id,)
 
 
-_decode = msgspec.json.Decoder(_Payload).decode
+_decode_payload = msgspec.json.Decoder(_Payload).decode
 
 
 class OpenMqtt(MqttScanner):
@@ -40,11 +40,11 @@ class OpenMqtt(MqttScanner):
             )
         super().open()
 
-    def understood(self, message: Message) -> Report | Status | None:
+    def decode(self, message: Message) -> Report | Status | None:
         match message.topic.split("/"):
             case [*_, gateway, "BTtoMQTT", _]:
-                payload = _decode(message.payload)
+                payload = _decode_payload(message.payload)
                 return Report(payload.ids(), f"rx:{gateway}", payload.rssi, message.time)
             case [*_, gateway, "LWT"]:
-                return status(gateway, message.payload)
+                return receiver_status(gateway, message.payload)
         return None

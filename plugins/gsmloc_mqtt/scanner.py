@@ -14,8 +14,8 @@ import msgspec
 
 from gsmloc_core import InputError, Reading, ReadingScanner, ScannerError, Status
 from gsmloc_core.toolkit import Broker, redacted, text_blocks
-from gsmloc_mqtt.devices import Census, Wanted, is_shared, public_id
-from gsmloc_mqtt.messages import Message, Subscription, logged, parsed
+from gsmloc_mqtt.devices import HeardDevices, WantedDevices, is_shared, public_id
+from gsmloc_mqtt.messages import Message, Subscription, parse_line, read_log
 
 Seconds = Annotated[float, msgspec.Meta(gt=0)]
 
@@ -23,7 +23,7 @@ PLAUSIBLE_DBM = (-157, 0)
 NO_READING = -127
 UNHEARD_SECONDS = 60.0
 MAX_OFFLINE_WARNINGS = 20
-RECORD = "mosquitto_sub -F '%U %t %p'"
+RECORD_COMMAND = "mosquitto_sub -F '%U %t %p'"
 
 log = logging.getLogger("gsmloc")
 
@@ -55,12 +55,12 @@ class MqttScanner(ReadingScanner):
             shown = redacted(f"{self.name}://{target}").partition("://")[2]
             raise InputError(f"{shown}: no such file; for a broker, type {self.name}:mqtt://HOST")
         self.live = bool(self._url) or not Path(target).is_file()
-        self.wanted, self._listen = Wanted(devices), listen
+        self.wanted, self._listen = WantedDevices(devices), listen
         self._subscription: Subscription | None = None
         self._warned_offline: set[str] = set()
 
     @abstractmethod
-    def understood(self, message: Message) -> Report | Status | None:
+    def decode(self, message: Message) -> Report | Status | None:
         """What a message says. It may raise `msgspec.DecodeError`."""
 
     @classmethod
@@ -70,7 +70,7 @@ class MqttScanner(ReadingScanner):
         except InputError:
             return False
         scanner = cls(str(path))
-        messages = filter(None, (parsed(line) for line in lines if "{" in line))
+        messages = filter(None, (parse_line(line) for line in lines if "{" in line))
         return any(isinstance(scanner._read(message), Report) for message in messages)
 
     def open(self) -> None:
@@ -114,14 +114,14 @@ class MqttScanner(ReadingScanner):
 
     def _messages(self) -> Iterable[Message | None]:
         if not self._url:
-            return logged(self.target)
+            return read_log(self.target)
         if self._subscription is None:
             raise ScannerError(f"{self.name} is not open; use it in a `with` block")
         return self._subscription
 
     def _read(self, message: Message) -> Report | Status | None:
         try:
-            report = self.understood(message)
+            report = self.decode(message)
         except (msgspec.DecodeError, RecursionError):
             return None
         if not isinstance(report, Report):
@@ -135,20 +135,20 @@ class MqttScanner(ReadingScanner):
             return report.time
         if self.live:
             return time.time()
-        raise InputError(f"{self.target} has a report without a time; record with {RECORD}")
+        raise InputError(f"{self.target} has a report without a time; record with {RECORD_COMMAND}")
 
     def _list_devices(self) -> None:
-        census, end = Census(), time.monotonic() + self._listen
+        heard, end = HeardDevices(), time.monotonic() + self._listen
         if self.live:
             log.info("Listening for %g s, since no device is named...", self._listen)
         for message in self._messages():
             if isinstance(report := message and self._read(message), Report):
-                census.add(report.ids[0], report.channel, report.level)
+                heard.add(report.ids[0], report.channel, report.level)
             if self.live and time.monotonic() > end:
                 break
-        if not (ids := census.ids()):
+        if not (ids := heard.ids()):
             raise InputError(self._silence())
-        log.info("%s", census.table())
+        log.info("%s", heard.table())
         raise InputError(
             f"name the devices to track: add ?devices={ids[0]} to the source, "
             "or ?devices=NAME=ID,NAME=ID for names of your own"
@@ -174,14 +174,14 @@ class MqttScanner(ReadingScanner):
 
     def _silence(self) -> str:
         if not self._url:
-            return f"{self.target} has no {self.name} report; record with {RECORD}"
+            return f"{self.target} has no {self.name} report; record with {RECORD_COMMAND}"
         return (
             f"no {self.name} report came from {self.target} in {self._listen:g} s; check that "
             "the receivers use this broker and this prefix, or wait longer with ?listen=SECONDS"
         )
 
 
-def status(receiver: str, payload: str) -> Status | None:
+def receiver_status(receiver: str, payload: str) -> Status | None:
     """A room receiver's greeting, or its will."""
     online = {"online": True, "offline": False}.get(payload.strip().lower())
     return None if online is None else Status(f"rx:{receiver}", online)

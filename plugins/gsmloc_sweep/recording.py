@@ -35,7 +35,7 @@ log = logging.getLogger("gsmloc")
 
 
 @dataclass(frozen=True)
-class Reading:
+class ReadOptions:
     """How to read sweeps."""
 
     where: str
@@ -51,9 +51,9 @@ class Reading:
 class Recording:
     """One pass over the text."""
 
-    def __init__(self, reading: Reading) -> None:
-        self.reading = reading
-        self._sweeper = Sweeper(reading.where)
+    def __init__(self, options: ReadOptions) -> None:
+        self.options = options
+        self._sweeper = Sweeper(options.where)
         self._times: LocalTimeReader | None = None
         self._dead_scans = 0
         self._first_dead: Sweep | None = None
@@ -64,7 +64,7 @@ class Recording:
         self._told_coarse = False
 
     def tables(self, blocks: Iterable[str]) -> Iterator[ScanTable]:
-        average, scans = self.reading.average, 0
+        average, scans = self.options.average, 0
         for sweeps in self._sweeper.sweeps(fftw.as_rows(blocks)):
             for hops, run in groupby(sweeps, lambda sweep: tuple(sorted(sweep.rows))):
                 if hops != self._hops:
@@ -78,20 +78,20 @@ class Recording:
                     scans += len(table)
                     if len(table):
                         yield table
-                    if self.reading.live and self._dead_scans >= MAX_DEAD_SCANS:
+                    if self.options.live and self._dead_scans >= MAX_DEAD_SCANS:
                         raise ScannerError(self._measured_nothing())
                 del self._waiting[:ready]
         if not scans and self._dead_scans:
             raise InputError(self._measured_nothing())
         if not scans and average > 1:
-            raise InputError(f"{self.reading.where} has under {average} sweeps; average fewer")
+            raise InputError(f"{self.options.where} has under {average} sweeps; average fewer")
 
     def _retune(self, hops: tuple[Hop, ...]) -> None:
-        reading = self.reading
+        options = self.options
         try:
-            self._map = ChannelMap.of(hops, reading.bands, reading.rf_width)
+            self._map = ChannelMap.of(hops, options.bands, options.rf_width)
         except InputError as error:
-            raise InputError(f"{reading.where}: {error}") from None
+            raise InputError(f"{options.where}: {error}") from None
         self._check_reach(hops)
         self._hops, self._waiting = hops, []
         step = max(hop.step for hop in hops)
@@ -100,14 +100,14 @@ class Recording:
             self._told_coarse = True
             log.warning(
                 "%s: bins of %.0f kHz cannot tell GSM channels apart; record with 25 kHz bins",
-                *(reading.where, step / 1000),
+                *(options.where, step / 1000),
             )
 
     def _check_reach(self, hops: tuple[Hop, ...]) -> None:
         """rtl_power prints plausible rows for frequencies that it failed to tune to."""
-        bands = self.reading.bands
+        bands = self.options.bands
         is_rtl_power = hops[0].layout in ("rtl_power", "keenerd")
-        tuner = self.reading.tuner or ("r820t" if is_rtl_power else "any")
+        tuner = self.options.tuner or ("r820t" if is_rtl_power else "any")
         centres = [
             (hop.low + hop.high) / 2
             for hop in hops
@@ -116,17 +116,17 @@ class Recording:
         if beyond := [hz for hz in centres if out_of_reach([Span(hz, hz)], tuner)]:
             span = Span(min(beyond) // MHZ * MHZ, max(beyond) // MHZ * MHZ + MHZ)
             raise InputError(
-                f"{self.reading.where}: {out_of_reach([span], tuner)}; keep to its reach with the "
+                f"{self.options.where}: {out_of_reach([span], tuner)}; keep to its reach with the "
                 "option band, or name the receiver's tuner (such as tuner=e4000)"
             )
 
     def _table(self, sweeps: list[Sweep]) -> ScanTable:
-        reading = self.reading
+        options = self.options
         texts = [",".join(map(sweep.rows.__getitem__, self._hops)) for sweep in sweeps]
         values = parse_values(texts, lambda row: self._place(sweeps[row]))
         decibels = without_dead_hops(linear_to_decibels(values, self._hops), self._hops)
-        power = mean_power(self._map.power(decibels), reading.average)
-        firsts = sweeps[:: reading.average]
+        power = mean_power(self._map.power(decibels), options.average)
+        firsts = sweeps[:: options.average]
         alive = np.count_nonzero(~np.isnan(power), axis=1) > 0
         self._note_dead(firsts, alive.tolist())
         kept = list(compress(firsts, alive))
@@ -146,16 +146,16 @@ class Recording:
 
     def _time_reader(self, values: str) -> LocalTimeReader:
         # A spreadsheet gives soapy_power's rows the look of keenerd's, but for the finer levels.
-        layout, reading = self._hops[0].layout, self.reading
+        layout, options = self._hops[0].layout, self.options
         in_utc = layout == "soapy_power" or (layout == "keenerd" and _FINE_DECIBELS.search(values))
-        zone = reading.timezone or ("UTC" if in_utc else None)
-        return LocalTimeReader(reading.where, reading.date_order, zone)
+        zone = options.timezone or ("UTC" if in_utc else None)
+        return LocalTimeReader(options.where, options.date_order, zone)
 
     def _measured_nothing(self) -> str:
         return (
-            f"{self.reading.where}: the receiver measured nothing, as every level is missing; "
+            f"{self.options.where}: the receiver measured nothing, as every level is missing; "
             "plug it in again, and check its driver and power supply"
         )
 
     def _place(self, sweep: Sweep) -> str:
-        return f"{self.reading.where}, line {sweep.line}"
+        return f"{self.options.where}, line {sweep.line}"

@@ -15,7 +15,7 @@ from gsmloc_sweep import fftw
 from gsmloc_sweep.bands import Tuner, parse_bands
 from gsmloc_sweep.live import Receiver
 from gsmloc_sweep.programs import PROGRAMS, Settings
-from gsmloc_sweep.recording import Reading, Recording
+from gsmloc_sweep.recording import ReadOptions, Recording
 from gsmloc_sweep.rows import parse_row
 
 # The sticks that librtlsdr opens, by vendor.
@@ -82,7 +82,7 @@ class SweepScanner(Scanner):
                 "gain, interval, receiver, ppm and timeout are for a live receiver; "
                 f"leave them out, or name one of {', '.join(PROGRAMS)} in place of {target!r}"
             )
-        self._reading = Reading(
+        self._options = ReadOptions(
             target, bands, width * 1000, average, tuner, timezone, date_order, live=bool(program)
         )
 
@@ -104,8 +104,8 @@ class SweepScanner(Scanner):
 
     def blocks(self) -> Iterator[ScanTable]:
         if self._receiver:
-            return Recording(self._reading).tables(self._receiver.blocks(self.timeout))
-        return Recording(self._reading).tables(text_blocks(self.target, errors="replace"))
+            return Recording(self._options).tables(self._receiver.blocks(self.timeout))
+        return Recording(self._options).tables(text_blocks(self.target, errors="replace"))
 
     @classmethod
     def claims(cls, path: Path) -> bool:

@@ -15,7 +15,7 @@ from hypothesis import strategies as st
 from gsmloc_core import GsmlocError, InputError, open_scanner
 from gsmloc_core.basics.channels import GSM900
 from gsmloc_core.testing import ScannerContract
-from gsmloc_sweep.recording import Reading, Recording
+from gsmloc_sweep.recording import ReadOptions, Recording
 from gsmloc_sweep.scanner import SweepScanner
 from sweep.writers import NOISE, carriers, hackrf_sweep, read, rtl_power, soapy_power
 
@@ -45,8 +45,8 @@ def first(table):
 
 
 def in_blocks(blocks):
-    reading = Reading("text", (), 200_000, 1, None, "UTC", None)
-    return [scan for table in Recording(reading).tables(blocks) for scan in table]
+    options = ReadOptions("text", (), 200_000, 1, None, "UTC", None)
+    return [scan for table in Recording(options).tables(blocks) for scan in table]
 
 
 class TestRecordedSweeps(ScannerContract):
@@ -268,7 +268,7 @@ def test_a_sweep_is_given_without_waiting_for_the_next():
         yield from rtl_power(AIR) * 2
         raise TimeoutError
 
-    tables = Recording(Reading("text", (), 200_000, 1, None, None, None)).tables(arrivals())
+    tables = Recording(ReadOptions("text", (), 200_000, 1, None, None, None)).tables(arrivals())
     assert len(next(tables)) == len(next(tables)) == 1
 
 
