@@ -5,14 +5,16 @@ from typing import Any
 import gsmloc_core as core
 from gsmloc_core import toolkit
 from gsmloc_core.launcher import JsonOption, SiteArgument, open_site, print_json, print_table
+from gsmloc_core.launcher.models import print_models
 from gsmloc_core.launcher.train import described
 
 
 def info(site: SiteArgument, as_json: JsonOption = False) -> None:
-    """Show a site's model, zones and surveys."""
+    """Show a site's models, zones and surveys."""
     opened = open_site(site)
     model = opened.model() if opened.provenance() else None
     zones, surveys = inventory(opened)
+    kept = opened.models.all()
     if as_json:
         stored = model and {
             "zones": model.zones,
@@ -23,7 +25,7 @@ def info(site: SiteArgument, as_json: JsonOption = False) -> None:
             "stale": opened.staleness() is not None,
         }
         about = {"name": opened.name, "description": opened.config.description}
-        print_json({**about, "model": stored, "zones": zones, "surveys": surveys})
+        print_json({**about, "model": stored, "models": kept, "zones": zones, "surveys": surveys})
         return
     print(": ".join(filter(None, [opened.name, opened.config.description])))
     print(
@@ -31,6 +33,9 @@ def info(site: SiteArgument, as_json: JsonOption = False) -> None:
     )
     if reason := opened.staleness():
         print(f"Out of date: {reason}")
+    if kept:
+        print()
+        print_models(opened, kept)
     for rows in filter(None, (zones, surveys)):
         print()
         print_records(rows)

@@ -31,6 +31,8 @@ COMMANDS = {
     "evaluate": "evaluate:evaluate",
     "pack": "pack:pack",
     "info": "info:info",
+    "models": "models:models",
+    "rollback": "models:rollback",
     "zones": "zones:zones",
     "plugins": "plugins:plugins",
     "new-plugin": "new_plugin:new_plugin",

@@ -2,7 +2,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from shlex import quote
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -10,14 +10,20 @@ import gsmloc_core as core
 from gsmloc_core import toolkit
 from gsmloc_core.launcher import (
     AdapterOption,
+    JsonOption,
     SiteArgument,
     TrackerOption,
     counted,
     open_site,
     percent,
+    print_json,
+    print_table,
     say,
     working,
 )
+
+if TYPE_CHECKING:
+    from gsmloc_core.training import Comparison, Training
 
 
 def train(
@@ -33,12 +39,19 @@ def train(
     ] = None,
     tracker: TrackerOption = None,
     adapter: AdapterOption = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Use the new model even if it is clearly worse.")
+    ] = False,
+    as_json: JsonOption = False,
 ) -> None:
     """Train a site's model on its surveys.
 
     Naming a classifier or a transform replaces the preset with just the stages named. Later
-    training keeps the pipeline until you name another.
+    training keeps the pipeline until you name another. If you name none and the new model is
+    clearly worse than the one in use, that one stays and the command fails.
     """
+    from gsmloc_core.training import WorseModelError, run_training
+
     opened = open_site(site)
     if preset and (classifier or transform):
         raise core.InputError("--preset is a whole pipeline; give it or the stages, not both")
@@ -55,10 +68,22 @@ def train(
         recipe = replace(recipe, tracker=core.Stage.parse_optional(tracker))
     if adapter:
         recipe = replace(recipe, adapter=core.Stage.parse_optional(adapter))
-    known = _known_zones(opened)
-    with working("Training"):
-        model = core.train(opened, recipe)
-    print(f"Trained {opened.name}: " + "\n".join(described(model)))
+    named = any((preset, classifier, transform, tracker, adapter))
+    try:
+        with working("Training"):
+            training = run_training(opened, recipe if named else None, force=force)
+    except WorseModelError as error:
+        if as_json:
+            print_json({"model": None, "comparison": error.comparison})
+        else:
+            _print_zones(error.comparison)
+        raise
+    model = training.model
+    if as_json:
+        print_json({"model": opened.models.current(), "comparison": training.comparison})
+    else:
+        print(f"Trained {opened.name}: " + "\n".join(described(model)))
+    _remark_on(training, site)
     if dropped:
         stages = " and ".join(f"{kind} {stage}" for kind, stage in dropped.items())
         options = " ".join(f"--{kind} {quote(str(stage))}" for kind, stage in dropped.items())
@@ -66,8 +91,6 @@ def train(
     if recipe.adapter and not model.can_refit:
         kind, stage = recipe.stages()[model.pipeline.fixed_stages[0]]
         say(f"The adapter will only report drift, since the {kind} {stage.name} cannot be refitted")
-    if lost := [zone for zone in known if zone not in model.zones]:
-        say(f"warning: the earlier model knew {', '.join(lost)}, of which there is no survey here")
     if unsurveyed := [zone for zone in opened.graph.names if zone not in model.calibration.zones]:
         say(f"Not surveyed, so only passed through: {', '.join(unsurveyed)}")
     say(f"Next: gsmloc track {quote(site)} SOURCE, or gsmloc evaluate {quote(site)}")
@@ -82,11 +105,35 @@ def _unnamed(site: core.Site, **named: str | None) -> dict[str, core.Stage]:
     return {kind: stage for kind, stage in stages if kind in named and not named[kind]}
 
 
-def _known_zones(site: core.Site) -> tuple[str, ...]:
-    try:
-        return site.model().zones
-    except core.GsmlocError:
-        return ()
+def _remark_on(training: Training, site: str) -> None:
+    if left_out := training.confounded:
+        say(
+            f"Left out {counted(len(left_out), 'channel')} (such as {left_out[0]}) that appeared "
+            "when only some zones were surveyed again. Survey every zone again to bring them in"
+        )
+    if not (comparison := training.comparison):
+        return
+    if comparison.compared:
+        say(
+            f"On {counted(comparison.compared, 'scan')} fair to both, this model gets "
+            f"{percent(comparison.new_accuracy)} right and the one before "
+            f"{percent(comparison.old_accuracy)}"
+        )
+    if lost := [each.zone for each in comparison.zones if not each.new_scans]:
+        say(f"warning: the earlier model knew {', '.join(lost)}, of which there is no survey here")
+    say(f"This is model {training.number}. To go back: gsmloc rollback {quote(site)}")
+
+
+def _print_zones(comparison: Comparison) -> None:
+    rows = (
+        [
+            each.zone,
+            *(f"{count:,}" for count in (each.old_scans, each.new_scans, each.compared)),
+            *map(percent, (each.old_accuracy, each.new_accuracy)),
+        ]
+        for each in comparison.zones
+    )
+    print_table(["zone", "old scans", "new scans", "compared", "old right", "new right"], rows)
 
 
 def described(model: core.Model) -> list[str]:

@@ -79,7 +79,7 @@ def package_of(site: str) -> str:
     name = canonical(site)
     letters = unicodedata.normalize("NFKD", name).encode("ascii", "ignore").decode()
     words = re.findall("[a-z0-9]+", letters[:40])
-    if "-".join(words) != name:
+    if not words or "-".join(words) != name:
         words.append(hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8])
     return PACKAGE_PREFIX + "_".join(words)
 

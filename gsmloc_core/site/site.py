@@ -6,6 +6,7 @@ import json
 import logging
 import os
 import re
+from contextlib import suppress
 from importlib.metadata import entry_points
 from importlib.util import find_spec
 from pathlib import Path
@@ -18,13 +19,14 @@ from gsmloc_core.data.passing import passing_channels
 from gsmloc_core.data.scans import ScanTable, respelled
 from gsmloc_core.data.sparse import SparseScans
 from gsmloc_core.engine.engine import Engine
-from gsmloc_core.model.file import read_model, read_provenance, write_model
+from gsmloc_core.model.file import read_model, read_provenance
 from gsmloc_core.model.model import Model, Provenance
 from gsmloc_core.plugin.recipe import Stage
 from gsmloc_core.plugin.registry import Registry
 from gsmloc_core.site import bundle
 from gsmloc_core.site.config import parse_config
 from gsmloc_core.site.folder import CONFIG, INDEX, MODEL, Files
+from gsmloc_core.site.history import Models
 from gsmloc_core.site.index import Survey
 from gsmloc_core.site.surveys import Surveys
 
@@ -62,6 +64,7 @@ class Site:
         self.graph = self.config.graph
         self.surveys = Surveys(files)
         self.registry = registry or Registry()
+        self.models = Models(files, self.registry)
 
     @classmethod
     def open(cls, where: str | os.PathLike[str], registry: Registry | None = None) -> Site:
@@ -151,8 +154,19 @@ class Site:
         return None if content is None else read_provenance(content, self.files.where(MODEL))
 
     def save_model(self, model: Model) -> None:
-        with self.files.locked() as folder:
-            write_model(model, folder / MODEL)
+        self.models.add(model)
+
+    def stamp(self) -> object:
+        """A cheap value that changes when the settings, the model or the bundle are written.
+
+        Open the site again when it does. Surveys do not change it.
+        """
+        stamps = []
+        for file in (self.path / CONFIG, self.path / MODEL) if self.path.is_dir() else (self.path,):
+            with suppress(OSError):
+                found = file.stat()
+                stamps.append((found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns))
+        return tuple(stamps)
 
     def scans(self, *, calibrating: bool = False) -> ScanTable:
         """The surveys that train, or those that only calibrate, with one spelling a name.
@@ -194,6 +208,12 @@ class Site:
         if inputs != provenance.inputs or str(self.config.preset) != provenance.declared:
             return f"the model is older than the settings in {CONFIG}; {remedy}"
         return None
+
+    def training_due(self) -> bool:
+        """Whether to train unasked: the model is missing or stale, and was not rolled back to."""
+        if not (self.folder and self.inputs()):
+            return False
+        return not self.provenance() or bool(self.staleness() and not self.models.rolled_back())
 
 
 def installed_sites() -> dict[str, Path]:

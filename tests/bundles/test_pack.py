@@ -8,7 +8,7 @@ import zipfile
 from importlib.metadata import PathDistribution, version
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from packaging.utils import canonicalize_name, parse_wheel_filename
 
@@ -94,6 +94,7 @@ NAMES = st.text("aAbé房1-_. /", min_size=1, max_size=4) | st.text(min_size=1, 
 
 
 @given(NAMES, NAMES)
+@example(" ", "a")
 def test_any_name_gives_a_valid_package_of_its_own(one, other):
     packages = [canonicalize_name(package_of(name), validate=True) for name in (one, other)]
     assert (packages[0] == packages[1]) == (canonical(one) == canonical(other))

@@ -128,7 +128,7 @@ def test_a_copy_has_its_own_name_and_says_what_training_loses(gsmloc, here):
     gsmloc("init", "lab", "--like", "flat")
     assert Site.open("lab").name == "lab"
     gsmloc("import", "lab", saved(walk(ROOMS[:2]), here / "two.csv"))
-    assert "the earlier model knew study" in gsmloc("train", "lab").err
+    assert "the earlier model knew study" in gsmloc("train", "lab", "--force").err
 
 
 def test_training_mends_a_damaged_model(gsmloc, here):

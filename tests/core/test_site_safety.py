@@ -108,7 +108,6 @@ COMMANDS = {
     "rename": ["zones", "rename", "flat", "hall", "lobby"],
     "merge": ["zones", "merge", "flat", "hall", "study"],
     "remove-survey": ["zones", "remove-survey", "flat", "survey.csv"],
-    "train": ["train", "flat", "--tracker", "none"],
 }
 
 

@@ -1,0 +1,4 @@
+name: flat
+edges:
+  - [kitchen, hall]
+  - [hall, study]
