@@ -7,7 +7,7 @@ from collections.abc import Callable
 from statistics import median_high
 
 from gsmloc_core.basics.names import canonical
-from gsmloc_core.data.gather import MAX_DEVICES, MAX_KEPT, MAX_OFFLINE, heard_levels
+from gsmloc_core.data.gather import LONGEST_PERIOD, MAX_DEVICES, MAX_KEPT, MAX_OFFLINE, heard_levels
 from gsmloc_core.data.scans import Scan
 
 OVERDUE = 2.5
@@ -98,6 +98,9 @@ class _Device:
 
     def add(self, key: object, scan: Scan) -> None:
         source, leader = self.note(key, scan), self._leader
+        # A gathered scan arrives after its window, when a faster source is some seconds ahead.
+        if leader and 0 < _time(leader.latest) - _time(scan) <= LONGEST_PERIOD:
+            return
         if (
             leader is None
             or not leader.is_current(_time(scan))

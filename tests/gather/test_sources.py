@@ -17,6 +17,7 @@ from gsmloc_core import (
 )
 from gsmloc_core.basics.redaction import redacted
 from gsmloc_core.data.gather import Reading
+from gsmloc_core.data.merge import Merge
 from gsmloc_core.plugin import gathering
 from gsmloc_core.plugin.gathering import ReadingScanner
 
@@ -181,6 +182,17 @@ def test_live_scans_that_come_all_at_once_are_joined_by_their_times(feeds, order
     assert read(["whole:a", "whole:b"][::order], registry) == [
         (t, "", {"a": -30 - t, "b": -30 - t // 8 * 8}, set()) for t in range(17)
     ]
+
+
+def test_a_slow_source_whose_scans_arrive_late_does_not_turn_time_back():
+    fast = [(scan.time, "fast", scan) for scan in every(0.5, "a", 20)]
+    slow = [(scan.time + 3.1, "slow", scan) for scan in every(8, "b", 20)]
+    merge, scans = Merge(), []
+    for _, source, scan in sorted(fast + slow):
+        merge.add(source, scan)
+        scans += merge.flush()
+    assert [(scan.time, scan.offline) for scan in scans] == [(time, set()) for time, *_ in fast]
+    assert scans[-1].levels == {"a": -49, "b": -46}
 
 
 def test_a_source_that_starts_late_still_names_the_device(feeds, monkeypatch):
