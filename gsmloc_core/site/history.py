@@ -170,7 +170,7 @@ class Models:
         if same := [each for each in models if each.digest == digest]:
             return _using(last if last in same else same[-1], models)
         folder = self._files.folder
-        found = _successor(models, content, folder and (folder / MODEL).stat().st_mtime)
+        found = _successor(models, content, (folder / MODEL).stat().st_mtime if folder else None)
         try:
             found = _described(found, read_model(content, self._registry, self._files.where(MODEL)))
         except (NewerFormatError, PluginError):

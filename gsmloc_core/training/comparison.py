@@ -195,7 +195,8 @@ def _figures(right: Flags) -> tuple[int, float | None, float | None]:
 def _answers(model: Model, scans: ScanTable) -> Ints:
     if not len(scans):
         return np.empty(0, dtype=np.intp)
-    return model.pipeline.predict_proba(scans.aligned(model.channels)).argmax(axis=1)
+    answers: Ints = model.pipeline.predict_proba(scans.aligned(model.channels)).argmax(axis=1)
+    return answers
 
 
 def _settings(model: Model) -> object:
