@@ -2,6 +2,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import cache
+from itertools import filterfalse
 from shlex import quote
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +12,7 @@ import typer
 import gsmloc_core as core
 from gsmloc_core import toolkit
 from gsmloc_core.basics.errors import InputError
+from gsmloc_core.basics.names import matcher
 from gsmloc_core.basics.redaction import redacted
 from gsmloc_core.launcher import (
     CountOption,
@@ -63,7 +66,7 @@ def survey(
         return view.draw().append(line, style="bold")
 
     with open_source(sources, zone=zone, count=None if device else count) as scanner:
-        blocks = scanner.blocks()
+        blocks = _with_receivers_on(scanner.blocks(), opened)
         if device:
             blocks = _of_devices(blocks, device)
         elif zone and scanner.live:
@@ -135,6 +138,25 @@ def _of_devices(blocks: Iterable[core.ScanTable], names: list[str]) -> Iterator[
             remarked = True
             say(f"Leaving out other devices, such as {scans.devices[~kept][0]}.")
         yield scans[kept]
+
+
+def _with_receivers_on(
+    blocks: Iterable[core.ScanTable], site: core.Site
+) -> Iterator[core.ScanTable]:
+    """A survey would store an offline receiver as one that does not reach this zone.
+
+    A retired receiver stays offline for ever, so only those that the site has heard are awaited.
+    """
+    surveyed = cache(lambda: frozenset(site.scans().channels))
+    ignored, heard, awaited = matcher(site.config.ignore), set[str](), ""
+    for scans in blocks:
+        off = (name for name in scans.offline if name in heard or name in surveyed())
+        before, awaited = awaited, ", ".join(sorted(filterfalse(ignored, off)))
+        if not awaited:
+            heard.update(scans.heard_channels())
+            yield scans
+        elif awaited != before:
+            say(f"Paused while {awaited} is offline; if retired, add it to `ignore` in site.yaml.")
 
 
 def _survey_of(site: core.Site, journal: toolkit.Journal) -> toolkit.Survey | None:

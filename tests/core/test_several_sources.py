@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from gsmloc_core import ScanTable, Site, read_table
+from gsmloc_core import Scan, ScanTable, Site, read_table
+from gsmloc_replay.scanner import Replay
 from rooms import assert_same, saved, trained_site, walk
 
 WALK = walk(seed=3)
@@ -72,6 +73,20 @@ def test_only_the_named_device_is_labelled(gsmloc, house):
 def test_an_unlabelled_survey_takes_every_device(gsmloc, house):
     gsmloc("survey", "lab", "house.csv?speed=1e9")
     assert len(house.scans()) == 10
+
+
+@pytest.mark.parametrize(("ignore", "stored"), [("[]", [-50, -52]), ("[rx:den]", [-50, -51, -52])])
+def test_a_survey_pauses_while_a_known_receiver_is_offline(gsmloc, monkeypatch, ignore, stored):
+    scans = [
+        Scan({"rx:hall": -50, "rx:den": -70}, 1.8e9, offline=frozenset({"rx:retired"})),
+        Scan({"rx:hall": -51}, 1.8e9 + 1, offline=frozenset({"rx:den"})),
+        Scan({"rx:hall": -52, "rx:den": -70}, 1.8e9 + 2),
+    ]
+    monkeypatch.setattr(Replay, "blocks", lambda self: (scan.as_table() for scan in scans))
+    (Site.create("lab").folder / "site.yaml").write_text(f"name: lab\nignore: {ignore}\n")
+    result = gsmloc("survey", "lab", "a.csv", "--zone", "hall")
+    assert [scan.levels["rx:hall"] for scan in Site.open("lab").scans()] == stored
+    assert ("Paused while rx:den is offline" in result.err) == (len(stored) == 2)
 
 
 def test_devices_says_what_to_try_when_it_finds_none(gsmloc, monkeypatch):
