@@ -33,3 +33,5 @@ def register_estimate_sinks(register: Register) -> None:
         register(
             name, f"{__name__}.sinks.mqtt:MqttSink", "publishes zone changes for Home Assistant"
         )
+    for name in ("http", "https"):
+        register(name, f"{__name__}.sinks.webhook:Webhook", "posts events to a webhook")

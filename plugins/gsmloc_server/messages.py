@@ -98,7 +98,7 @@ class Stored(Struct):
     stored: int
 
 
-class Drift(Struct):
+class Drift(Struct, frozen=True):
     """Channels that differ from the survey, and transmitters that it did not hear."""
 
     changed: tuple[str, ...]
@@ -107,7 +107,8 @@ class Drift(Struct):
 
 class Device(Struct):
     """`age` is the seconds since its latest scan arrived. `zone` is null unless it is present.
-    `gain` is the dB by which its levels lie above the survey's, if the adapter estimates that."""
+    `gain` is the dB by which its levels lie above the survey's, if the adapter estimates that.
+    While its `clock` is wrong, its scans get their time of arrival."""
 
     device: str
     status: Status
@@ -117,10 +118,12 @@ class Device(Struct):
     age: float
     drift: Drift
     gain: float | None
+    clock: Literal["ok", "wrong"]
+    site: str
 
 
 class Move(Struct):
-    """A change of a device's zone or status. `time` is by the server's clock."""
+    """A change of a device's zone or status. `time` is the scan's; for `away`, its last one's."""
 
     device: str
     status: Status

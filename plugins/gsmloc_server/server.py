@@ -63,7 +63,8 @@ def _work(options: Options, listening: socket.socket, needs_token: bool, link: L
 
 
 def _for_other_workers(options: Options) -> Options:
-    return replace(options, settings=replace(options.settings, sources=()), retrain_after=math.inf)
+    settings = replace(options.settings, sources=(), first=False)
+    return replace(options, settings=settings, retrain_after=math.inf)
 
 
 def _check_sharing(options: Options) -> None:
@@ -91,7 +92,7 @@ def _listen(host: str, port: int, options: Options, store: Store) -> tuple[Acces
 def _server(options: Options, store: Store) -> Server:
     stages = options.tracker, options.adapter
     sites = [LiveSite(open_site(site), options.retrain_after, *stages) for site in options.sites]
-    return Server(sites, options.settings)
+    return Server(sites, options.settings, store)
 
 
 def _serve(

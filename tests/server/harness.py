@@ -27,7 +27,7 @@ CHANNELS = tuple(f"gsm900:{n}" for n in range(1, 21)) + tuple(
     f"wifi:02:00:00:00:00:0{n}" for n in range(4)
 )
 RECEIVERS = tuple(f"rx:02:00:00:00:01:0{n}" for n in range(6))
-START = 1_800_000_000.0
+START = 1_790_000_000.0
 
 
 def scans(zone, count, device="phone", start=START, seed=0, channels=CHANNELS):

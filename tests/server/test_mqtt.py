@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from gsmloc_core import GsmlocError, ScanTable, Site, write_table
 from gsmloc_core.basics.names import canonical
 from gsmloc_core.testing.sinks import EstimateSinkContract
-from gsmloc_server.sinks.mqtt import MqttSink, slug
+from gsmloc_server.sinks.mqtt import MqttSink
+from gsmloc_server.sinks.sensors import slug
 from server.harness import MARKUP, START, Broker, free_port, gsmloc, scans, until
 
 STATUS = "gsmloc/home/status"

@@ -20,11 +20,11 @@ class Passive:
     """One site's passive receivers. A device is named as in FIND3: `wifi-aa:bb:...`.
 
     Receivers hear the neighbours too. With `wanted` devices, by that name or by address, no other
-    is tracked. Without, all are, as in FIND3, but none reaches a sink.
+    is tracked. Without, all are, as in FIND3, but none reaches the store or a sink.
     """
 
     def __init__(self, site: TrackedSite, wanted: Collection[str], window: float | None) -> None:
-        self.readings = Readings(site, window, publish=bool(wanted))
+        self.readings = Readings(site, window, strangers=not wanted)
         self.surveying: dict[str, str] = {}
         """The zone that each surveying device is in."""
         self._site = site

@@ -45,6 +45,8 @@ class Listeners:
     def dropped(self, presence: Presence) -> None:
         for listener in self._woken(presence.name):
             listener.devices.pop(presence, None)
+            moves = [move for move in listener.moves if move.device != presence.name]
+            listener.moves = deque(moves, maxlen=limits.HISTORY)
             listener.forgotten.append(presence.name)
 
     def wake(self) -> None:

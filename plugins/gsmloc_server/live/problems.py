@@ -15,7 +15,9 @@ class Problems:
         self._current: dict[str, str] = {}
 
     def report(self, subject: str, error: BaseException) -> None:
-        problem = f"{subject} failed: {redacted(first_line(error))}"
+        self.state(subject, f"{subject} failed: {redacted(first_line(error))}")
+
+    def state(self, subject: str, problem: str) -> None:
         if self._current.get(subject) != problem:
             self._current[subject] = problem
             log.warning("%s: %s", self._site, problem)

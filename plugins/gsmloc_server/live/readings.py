@@ -14,9 +14,9 @@ _SUBJECT = "gathering readings"
 class Readings:
     """Each gathered scan is tracked if the site has a model, and stored if it has a zone."""
 
-    def __init__(self, site: TrackedSite, window: float | None, *, publish: bool = True) -> None:
-        """Without `publish`, the sinks are not told."""
-        self._site, self._publish = site, publish
+    def __init__(self, site: TrackedSite, window: float | None, *, strangers: bool = False) -> None:
+        """`strangers` are neither stored nor published."""
+        self._site, self._strangers = site, strangers
         self._gather = Gather(window)
 
     async def add(
@@ -30,6 +30,9 @@ class Readings:
         if site.live.trained:
             site.live.engine.model.check_unit(UNIT)
         items: list[Reading | Status] = [*statuses, *readings]
+        for item in items:
+            if item.channel in site.live.channels:
+                site.alarms.note(item.channel, online=not isinstance(item, Status) or item.online)
         now = time.monotonic()
         scans = [scan for item in items for scan in self._gather.add(item, now)]
         estimates, blocks = await self._take(scans)
@@ -50,7 +53,7 @@ class Readings:
         site, blocks = self._site, list(in_blocks(scans))
         try:
             # Before anything is awaited, so that each device's scans stay in order.
-            estimates = site.track(blocks, publish=self._publish) if site.live.trained else []
+            estimates = site.track(blocks, strangers=self._strangers) if site.live.trained else []
         finally:
             if labelled := list(in_blocks(scan for scan in scans if scan.zone)):
                 await site.live.store(labelled, UNIT)

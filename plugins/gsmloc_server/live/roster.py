@@ -12,23 +12,50 @@ from typing import TYPE_CHECKING
 from gsmloc_core import Estimate, Scan
 from gsmloc_core.toolkit import canonical
 from gsmloc_server import limits
-from gsmloc_server.messages import Move, Status
+from gsmloc_server.events import Event
+from gsmloc_server.messages import Drift, Move, Status
 
 if TYPE_CHECKING:
     from gsmloc_server.find3.body import Find3Scan
+    from gsmloc_server.live.timeline import Timeline
+    from gsmloc_server.live.visits import Visits
+
+RECENT_SCANS = 20
 
 
 @dataclass(slots=True, eq=False)
 class Presence:
-    """One device. `heard` is on the monotonic clock, the other times are Unix seconds."""
+    """One device. `heard` is on the monotonic clock; `first_seen` and `last_seen` are by the
+    server's, and `entered` is a scan's time."""
 
     name: str
     estimate: Estimate
     heard: float
     first_seen: float
-    entered: float
+    last_seen: float
+    entered: float = 0.0
     away: bool = False
+    left: str | None = None
+    """The zone before its latest move."""
+    recent: str = ""
+    """Its latest scans: `?` for one that was unknown, and otherwise `.`."""
+
+    # The rest is only for a served site.
     scan: Scan | Find3Scan | None = None
+    timeline: Timeline | None = None
+    visits: Visits | None = None
+    """Set while this process has the device's tracker."""
+    since: float | None = None
+    """Otherwise, the start of its open visit in the store."""
+    remote: bool = False
+    """Another server or worker speaks for it."""
+    stranger: bool = False
+    """Nobody asked for it to be tracked, so it reaches neither the store nor a sink."""
+    origin: str | None = None
+    """The first site at which it was heard, if it roams."""
+    offline: frozenset[str] = frozenset()
+    drift: Drift = Drift((), ())  # noqa: RUF009
+    gain: float | None = None
 
     @property
     def zone(self) -> str | None:
@@ -46,12 +73,17 @@ class Presence:
     def age(self) -> float:
         return time.monotonic() - self.heard
 
-    @property
-    def last_seen(self) -> float:
-        return time.time() - self.age
-
     def move(self) -> Move:
         return Move(self.name, self.status, self.zone, self.entered)
+
+    def events(self, site: str) -> Iterator[Event]:
+        """Those of its latest move."""
+        if self.left:
+            yield Event("left", site, self.entered, self.name, self.left)
+        if self.away:
+            yield Event("away", site, self.entered, self.name)
+        elif self.zone:
+            yield Event("entered", site, self.entered, self.name, self.zone)
 
 
 class Roster:
@@ -66,13 +98,16 @@ class Roster:
         moved: Callable[[Presence], None],
         dropped: Callable[[Presence], None],
     ) -> None:
-        self._away_after = away_after
+        self.away_after = away_after
         self._moved = moved
         self._dropped = dropped
         self._devices: OrderedDict[str, Presence] = OrderedDict()
 
     def __iter__(self) -> Iterator[Presence]:
         return iter(self._devices.values())
+
+    def __len__(self) -> int:
+        return len(self._devices)
 
     def get(self, name: str) -> Presence | None:
         return self._devices.get(canonical(name))
@@ -95,30 +130,44 @@ class Roster:
                 presence.estimate = replace(estimate, beliefs=copy(estimate.beliefs))
         return latest
 
-    def _record(self, estimate: Estimate) -> Presence:
-        key, now = canonical(estimate.device), time.time()
+    def heard(self, name: str) -> Presence:
+        """The device, as the one heard last. A new one is away until it is given an estimate."""
+        key, now = canonical(name), time.time()
         if presence := self._devices.get(key):
-            changed = presence.away or presence.zone != estimate.zone
-            presence.estimate, presence.heard, presence.away = estimate, time.monotonic(), False
             self._devices.move_to_end(key)
-        else:
-            if len(self._devices) >= limits.DEVICES:
-                self._dropped(self._devices.popitem(last=False)[1])
-            changed, presence = (
-                True,
-                Presence(estimate.device, estimate, time.monotonic(), now, now),
-            )
-            self._devices[key] = presence
-        if changed:
-            presence.entered = now
+            presence.heard, presence.last_seen = time.monotonic(), now
+            return presence
+        if len(self._devices) >= limits.DEVICES:
+            oldest = next((each for each in self if each.away), next(iter(self)))
+            self._dropped(self._devices.pop(canonical(oldest.name)))
+        nowhere = Estimate(None, 0.0, None, None, name)
+        self._devices[key] = Presence(name, nowhere, time.monotonic(), now, now, away=True)
+        return self._devices[key]
+
+    def leave(self, presence: Presence) -> None:
+        """It has been away since its last scan."""
+        if not presence.away:
+            presence.left, presence.away = presence.zone, True
+            presence.entered = presence.estimate.time or presence.last_seen
             self._moved(presence)
-        return presence
+
+    def remove(self, name: str) -> Presence | None:
+        return self._devices.pop(canonical(name), None)
 
     def sweep(self) -> None:
         """Mark the silent devices as away."""
         for presence in self:
-            if presence.age < self._away_after:
+            if presence.age < self.away_after:
                 break
-            if not presence.away:
-                presence.away, presence.entered = True, time.time()
-                self._moved(presence)
+            self.leave(presence)
+
+    def _record(self, estimate: Estimate) -> Presence:
+        presence = self.heard(estimate.device)
+        away, zone = presence.away, presence.zone
+        presence.estimate, presence.away = estimate, False
+        recent = "" if away else presence.recent[1 - RECENT_SCANS :]
+        presence.recent = recent + ("." if estimate.zone else "?")
+        if away or zone != estimate.zone:
+            presence.left, presence.entered = zone, estimate.time or presence.last_seen
+            self._moved(presence)
+        return presence

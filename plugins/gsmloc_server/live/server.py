@@ -4,7 +4,7 @@ import asyncio
 import math
 import time
 from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from typing import Self
 
@@ -18,8 +18,11 @@ from gsmloc_server.live.readings import Readings
 from gsmloc_server.live.site import LiveSite
 from gsmloc_server.live.tracking import TrackedSite
 from gsmloc_server.refusal import Refusal
+from gsmloc_server.store import Store, StoreError
 
 SWEEP_SECONDS = 0.25
+REVIEWS_A_SECOND = 200
+"""Devices whose adapters are looked at, which bounds the time spent on that."""
 
 
 @dataclass(frozen=True)
@@ -32,12 +35,15 @@ class Settings:
     mqtt: str | None = None
     window: float | None = None
     passive: Collection[str] = ()
+    first: bool = True
+    """Whether this is the worker that tells the sinks what concerns a whole site."""
 
 
 class Server:
     """Used in a `with` block, which holds the sinks open."""
 
-    def __init__(self, sites: Sequence[LiveSite], settings: Settings) -> None:
+    def __init__(self, sites: Sequence[LiveSite], settings: Settings, store: Store) -> None:
+        self._store = store
         self.sites: list[TrackedSite] = []
         self._named: dict[str, TrackedSite] = {}
         self._open = ExitStack()
@@ -46,7 +52,8 @@ class Server:
                 raise InputError(f"two sites are named {live.name!r}; rename one in its site.yaml")
             if "/" in live.name:
                 raise InputError(f"{live.name!r} cannot be part of a URL; name the site without /")
-            site = TrackedSite(live, settings.away_after)
+            stored = store.site(live.name, live.path)
+            site = TrackedSite(live, stored, settings.away_after, first=settings.first)
             self.sites.append(site)
             self._named[canonical(live.name)] = site
         self.readings = {site: Readings(site, settings.window) for site in self.sites}
@@ -77,13 +84,21 @@ class Server:
     @asynccontextmanager
     async def upkeep(self, app: object) -> AsyncIterator[None]:
         """The application's lifespan."""
-        jobs = [self._sweep(), *(site.live.watch() for site in self.sites)]
+        jobs = [
+            self._sweep(),
+            self._review(),
+            self._follow(),
+            *(site.live.watch() for site in self.sites),
+        ]
         tasks = [asyncio.create_task(job) for job in (*jobs, *(f.run() for f in self._feeds))]
         yield
         await self._close_windows(math.inf)
         for task in tasks:
             task.cancel()
         await asyncio.wait(tasks)
+        for site in self.sites:
+            site.review()
+            site.sweep()
 
     async def _sweep(self) -> None:
         while True:
@@ -92,6 +107,20 @@ class Server:
             await self._close_windows(time.monotonic() - SWEEP_SECONDS)
             for site in self.sites:
                 site.sweep()
+
+    async def _review(self) -> None:
+        while True:
+            for site in self.sites:
+                heard = site.review()
+                await asyncio.sleep(max(SWEEP_SECONDS / len(self.sites), heard / REVIEWS_A_SECOND))
+
+    async def _follow(self) -> None:
+        """Show what the other servers and workers on the store have heard."""
+        while True:
+            await asyncio.sleep(SWEEP_SECONDS)
+            with suppress(StoreError):  # the store reports it, and the changes are not lost
+                for name, changes in (await asyncio.to_thread(self._store.changes)).items():
+                    self.site(name).follow(changes)
 
     async def _close_windows(self, now: float) -> None:
         for site in self.sites:
@@ -120,6 +149,6 @@ class Server:
 
 def _outlets(site: LiveSite, urls: Sequence[str], settings: Settings) -> list[Outlet]:
     offers = {"site": site.name, "live": True, "away_after": settings.away_after, "wait": False}
-    sinks = open_sinks("estimate_sink", urls, {"mqtt": settings.mqtt}, **offers)
+    sinks = open_sinks("estimate_sink", urls, {"mqtt": settings.mqtt}, notified=True, **offers)
     typed = filter(None, [*urls, settings.mqtt])
     return [Outlet(url, sink, site.problems) for url, sink in zip(typed, sinks, strict=True)]

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from gsmloc_core import Engine, GsmlocError, ScanTable, Site, SiteError, ZoneGraph, toolkit
 from gsmloc_core.toolkit import Unit
@@ -22,6 +22,8 @@ from gsmloc_server.refusal import Refusal
 
 POLL_SECONDS = 0.5
 
+Training = Literal["automatic", "asked", "forced"]
+
 log = logging.getLogger("gsmloc")
 
 
@@ -29,6 +31,7 @@ class _Loaded(NamedTuple):
     site: Site
     engine: Engine | None
     channels: frozenset[str]
+    strangers_engine: Engine | None = None
 
 
 class LiveSite:
@@ -44,9 +47,10 @@ class LiveSite:
         self.name = site.name
         self.problems = Problems(self.name)
         self.on_change: Callable[[], None] = lambda: None
+        self.on_engine: Callable[[Engine | None, Engine], None] = lambda old, new: None
         self._stages = tracker, adapter
-        self._path = site.path
-        self._stamp = _stamp(self._path)
+        self.path = site.path
+        self._stamp = site.stamp()
         self._loaded = self._load(site)
         self._uploads = Uploads(site)
         self._retrain_after = retrain_after
@@ -54,8 +58,14 @@ class LiveSite:
         self._storing, self._training, self._reloading = (asyncio.Lock() for _ in range(3))
         self._generation = 0
         self._problem: str | None = None
-        if stale := site.staleness():
+        if retrain_after < math.inf and self._uploads.exist() and site.training_due():
+            self._retrain_at = time.monotonic() + retrain_after
+        elif stale := site.staleness():
             log.warning("%s", stale)
+
+    @property
+    def site(self) -> Site:
+        return self._loaded.site
 
     @property
     def trained(self) -> bool:
@@ -66,6 +76,15 @@ class LiveSite:
         if self._loaded.engine is None:
             raise SiteError(self.no_model)
         return self._loaded.engine
+
+    @property
+    def strangers_engine(self) -> Engine:
+        """One apart, so that what is stored of the adapter can never name a stranger."""
+        if self._loaded.strangers_engine is None:
+            engine = self.site.engine_for(self.engine.model, *self._stages)
+            self._loaded = self._loaded._replace(strangers_engine=engine)
+            return engine
+        return self._loaded.strangers_engine
 
     @property
     def no_model(self) -> str:
@@ -80,7 +99,7 @@ class LiveSite:
         return (self._loaded.engine or self._loaded.site).graph
 
     def state(self) -> SiteState:
-        writable, training = self._loaded.site.folder is not None, self._training.locked()
+        writable, training = self.site.folder is not None, self._training.locked()
         problem = "; ".join(filter(None, [self._problem, *self.problems.all()])) or None
         return SiteState(self.name, self.trained, writable, training, self._generation, problem)
 
@@ -100,19 +119,23 @@ class LiveSite:
             raise Refusal(507, message) from None
         self._retrain_at = time.monotonic() + self._retrain_after
 
-    async def retrain(self) -> None:
-        """Train in another process if the surveys have changed, and serve the result."""
+    async def retrain(self, how: Training = "asked") -> None:
+        """Train in another process if the surveys have changed, and serve the result.
+
+        Unless `forced`, the core keeps the old model if the new one is clearly worse.
+        """
         folder = self._folder()
         try:
             async with self._training:
                 self._retrain_at = math.inf
                 self.on_change()
-                await self._reload_if_changed()
-                stale = await asyncio.to_thread(self._loaded.site.staleness)
-                if stale or not self.trained:
+                await self.reload()
+                due = self.site.training_due if how == "automatic" else self.site.staleness
+                if await asyncio.to_thread(due) or how == "forced" or not self.trained:
                     log.info("%s: training", self.name)
-                    await _train(folder)
-                    await self._reload_if_changed()
+                    await _train(folder, how)
+                    self._problem = None
+                    await self.reload()
                     if self._problem:
                         raise SiteError(self._problem)
         except (GsmlocError, OSError) as error:
@@ -121,35 +144,49 @@ class LiveSite:
         finally:
             self.on_change()
 
+    async def rollback(self, number: int | None = None) -> None:
+        """Serve a kept model: by default, the one that the present one replaced."""
+        self.check_writable()
+        async with self._training:
+            self._retrain_at = math.inf
+            await asyncio.to_thread(self.site.models.rollback, number)
+            await self.reload()
+        if self._problem:
+            raise SiteError(self._problem)
+
     async def watch(self) -> None:
         async with asyncio.TaskGroup() as group:
             while True:
                 await asyncio.sleep(POLL_SECONDS)
-                await self._reload_if_changed()
+                await self.reload()
                 if time.monotonic() > self._retrain_at and not self._training.locked():
                     group.create_task(self._retrain_unasked())
 
     async def _retrain_unasked(self) -> None:
         with suppress(SiteError):  # reported through `problem`
-            await self.retrain()
+            await self.retrain("automatic")
 
-    async def _reload_if_changed(self) -> None:
+    async def reload(self) -> None:
+        """Take up the site on disk, if it has changed."""
         async with self._reloading:
-            if (stamp := _stamp(self._path)) == self._stamp:
+            if (stamp := self.site.stamp()) == self._stamp:
                 return
             self._stamp = stamp
             try:
-                self._loaded = await asyncio.to_thread(self._reopen)
+                loaded = await asyncio.to_thread(self._reopen)
             except Exception as error:  # whatever is wrong with it, the old one keeps serving
                 self._report(f"the changed site was refused: {toolkit.first_line(error)}")
             else:
+                old, self._loaded = self._loaded.engine, loaded
+                if loaded.engine:
+                    self.on_engine(old, loaded.engine)
                 self._generation += 1
                 self._problem = None
                 log.info("%s: reloaded", self.name)
             self.on_change()
 
     def _reopen(self) -> _Loaded:
-        site = Site.open(self._path, self._loaded.site.registry)
+        site = Site.open(self.path, self.site.registry)
         if toolkit.canonical(site.name) != toolkit.canonical(self.name):
             raise SiteError(f"it is now named {site.name!r}; restart the server to rename a site")
         return self._load(site, needs_model=self.trained)
@@ -158,14 +195,13 @@ class LiveSite:
         if not needs_model and site.folder and site.provenance() is None:
             return _Loaded(site, None, frozenset())
         model = site.model()
-        engine = site.engine_for(model, *self._stages)
         # A model that loads but cannot answer fails here, not in a request.
-        engine.track(ScanTable.of(model.spectra.channels, model.spectra.mean[:1]))
-        engine.forget("")
-        return _Loaded(site, engine, frozenset(model.channels))
+        trial = ScanTable.of(model.spectra.channels, model.spectra.mean[:1])
+        site.engine_for(model, *self._stages).track(trial)
+        return _Loaded(site, site.engine_for(model, *self._stages), frozenset(model.channels))
 
     def _folder(self) -> Path:
-        if (folder := self._loaded.site.folder) is None:
+        if (folder := self.site.folder) is None:
             raise SiteError(
                 f"the site {self.name!r} is packed or installed, so it is read-only; "
                 "serve its folder to add surveys or to train"
@@ -177,18 +213,8 @@ class LiveSite:
         log.warning("%s: %s", self.name, problem)
 
 
-def _stamp(path: Path) -> object:
-    """Changes when the bundle, or the folder's settings or model, are written."""
-    stamps = []
-    for file in (path / "site.yaml", path / "model.zip") if path.is_dir() else (path,):
-        with suppress(OSError):
-            found = file.stat()
-            stamps.append((found.st_ino, found.st_size, found.st_mtime_ns, found.st_ctime_ns))
-    return stamps
-
-
-async def _train(folder: Path) -> None:
-    command = [sys.executable, "-P", "-X", "utf8", "-m", "gsmloc_server.live.retrain", str(folder)]
+async def _train(folder: Path, how: Training) -> None:
+    command = [sys.executable, "-P", "-X", "utf8", "-m", f"{__package__}.retrain", str(folder), how]
     child = subprocess.Popen(
         command, stdin=subprocess.DEVNULL, stderr=subprocess.PIPE, encoding="utf-8"
     )

@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from gsmloc_core import ScanTable, Site
 from gsmloc_core.toolkit import Journal, Unit
 
+ORIGIN = "uploaded to the server"
 PAUSE_SECONDS = 600
 """After this long, uploads start a new survey, which can be removed on its own."""
 
@@ -20,12 +21,15 @@ class Uploads:
         self._journals: dict[Unit | None, Journal] = {}
         self._latest = 0.0
 
+    def exist(self) -> bool:
+        return any(survey.origin == ORIGIN for survey in self._surveys)
+
     def append(self, blocks: Sequence[ScanTable], unit: Unit | None) -> None:
         if time.monotonic() - self._latest > PAUSE_SECONDS:
             self._journals.clear()
         self._latest = time.monotonic()
         if unit not in self._journals or not self._is_untouched(self._journals[unit]):
-            self._journals[unit] = self._surveys.journal("uploaded to the server", unit)
+            self._journals[unit] = self._surveys.journal(ORIGIN, unit)
         for block in blocks:
             self._journals[unit].append(block)
 

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
-import re
 import socket
 import threading
 import time
@@ -15,10 +13,12 @@ from typing import TYPE_CHECKING
 import msgspec
 
 from gsmloc_core import Estimates, InputError, Sink
-from gsmloc_core.toolkit import Broker, canonical, topic_prefix
+from gsmloc_core.toolkit import Broker, topic_prefix
 from gsmloc_server import limits
+from gsmloc_server.events import Event
 from gsmloc_server.live.roster import Presence, Roster
 from gsmloc_server.messages import Status
+from gsmloc_server.sinks.sensors import Sensors, slug
 
 if TYPE_CHECKING:
     from paho.mqtt.client import MQTTMessage, MQTTMessageInfo
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 REPEAT_SECONDS = 60
 """States are repeated, so that Home Assistant can expire those of a publisher that died."""
 ROLL_CALL_SECONDS = 2
+SETTLE_SECONDS = 1
 PATIENCE_SECONDS = 10
 
 
@@ -35,6 +36,7 @@ class State(msgspec.Struct):
     zone: str | None
     confidence: float
     time: float | None
+    site: str = ""
 
 
 class MqttSink(Sink[Estimates]):
@@ -61,7 +63,11 @@ class MqttSink(Sink[Estimates]):
         self._status, self._roll_call = f"{self._base}/status", f"{self._base}/roll-call"
         away_after = broker.address.seconds("away-after", away_after)
         self._roster = Roster(away_after, self._tell, self._remove)
+        self._sensors = Sensors(self._discovery, self._base, site)
         self._announced: set[Presence] = set()
+        self._arrived: dict[str, float] = {}
+        """When each roaming device's sensor is to be checked."""
+        self._has_retained = False
         self._orphans: dict[str, bytes] = {}
         """By topic, the away state of each device that no publisher has."""
         self._caller = os.urandom(8).hex().encode()
@@ -82,6 +88,26 @@ class MqttSink(Sink[Estimates]):
         with self._lock:
             self._roster.record(named)
 
+    def notify(self, event: Event) -> None:
+        with self._lock:
+            if self._broker.online:
+                self._broker.client.publish(f"{self._base}/events", msgspec.json.encode(event), 1)
+            device = event.device or ""
+            presence = self._roster.get(device)
+            if event.event == "away" and presence:
+                self._roster.leave(presence)
+            elif event.event == "arrived" and event.origin:
+                self._sensors.arrive(device, event.origin)
+                self._arrived[device] = time.monotonic() + SETTLE_SECONDS
+                self._announced -= {presence}
+            elif event.event == "forgotten":
+                self._announced -= {self._roster.remove(device)}
+                self._clear(device)
+            elif event.event == "renamed":
+                for each in [each for each in self._roster if each.zone == event.was]:
+                    each.estimate = replace(each.estimate, zone=event.zone)
+                    self._tell(each)
+
     def close(self) -> None:
         with self._lock:
             self._closing.set()
@@ -96,6 +122,7 @@ class MqttSink(Sink[Estimates]):
         while not self._closing.wait(0.25):
             with self._lock:
                 self._roster.sweep()
+                self._check_arrivals()
                 if self._roll_call_ends is not None:
                     if time.monotonic() > self._roll_call_ends:
                         self._end_roll_call()
@@ -104,8 +131,16 @@ class MqttSink(Sink[Estimates]):
                     self._tell_all()
                     self._tell_orphans()
 
+    def _check_arrivals(self) -> None:
+        """A site that the device has just passed through may have claimed its sensor last."""
+        for device in [name for name, due in self._arrived.items() if due < time.monotonic()]:
+            del self._arrived[device]
+            if (presence := self._roster.get(device)) and self._sensors.is_elsewhere(device):
+                self._announced.discard(presence)
+                self._tell(presence)
+
     def _connected(self) -> None:
-        topics = (self._status, self._roll_call, f"{self._discovery}/status")
+        topics = (self._status, self._roll_call, f"{self._discovery}/status", self._sensors.topics)
         self._broker.client.subscribe([(topic, 1) for topic in topics])
         with self._lock:
             self._start_afresh()
@@ -117,12 +152,15 @@ class MqttSink(Sink[Estimates]):
                 return
             if topic.endswith("/state"):
                 self._note_state(topic, payload, retained=message.retain)
+            elif topic.endswith("/config"):
+                self._sensors.note(topic, payload)
             elif message.retain:
                 return
             elif topic == self._roll_call and payload != self._caller:
                 self._tell_all()
             elif topic == self._roll_call:
-                if not self._orphans:  # our own call comes back after all that was retained
+                self._announce_all()  # our own call comes back after all that was retained
+                if not self._orphans:
                     self._end_roll_call()
             elif topic == self._status:
                 if payload == b"offline":  # another publisher for this site has left
@@ -138,7 +176,7 @@ class MqttSink(Sink[Estimates]):
             with suppress(msgspec.DecodeError, UnicodeError, RecursionError):
                 state = msgspec.json.decode(payload, type=State)
                 if not self._roster.get(state.device):
-                    away = State(state.device, "away", None, 0.0, state.time)
+                    away = State(state.device, "away", None, 0.0, state.time, self._site)
                     self._orphans[topic] = msgspec.json.encode(away)
 
     def _start_afresh(self) -> None:
@@ -155,9 +193,15 @@ class MqttSink(Sink[Estimates]):
     def _end_roll_call(self) -> None:
         if self._roll_call_ends is not None and self._broker.online:
             self._roll_call_ends = None
+            self._announce_all()
             self._tell_orphans()
             self._publish(self._status, "online")
             self._available.set()
+
+    def _announce_all(self) -> None:
+        self._has_retained = True
+        for presence in self._roster:
+            self._announce(presence)
 
     def _tell_all(self) -> None:
         for presence in self._roster:
@@ -171,52 +215,29 @@ class MqttSink(Sink[Estimates]):
     def _tell(self, presence: Presence) -> None:
         if not self._broker.online:
             return
-        if presence not in self._announced:
-            self._announced.add(presence)
-            self._announce(presence)
-        topic, moment = self._state_topic(presence), presence.estimate.time
+        topic, moment = self._sensors.state_topic(presence.name), presence.estimate.time
         self._orphans.pop(topic, None)
-        state = State(presence.name, presence.status, presence.zone, presence.confidence, moment)
+        place = presence.status, presence.zone, presence.confidence
+        state = State(presence.name, *place, moment, self._site)
         self._publish(topic, msgspec.json.encode(state))
+        self._announce(presence)
 
     def _announce(self, presence: Presence) -> None:
-        identifier, topic = self._identifier(presence), self._state_topic(presence)
-        config = {
-            "name": "Room",
-            "unique_id": identifier,
-            "state_topic": topic,
-            "value_template": "{{ value_json.zone or value_json.status }}",
-            "json_attributes_topic": topic,
-            "availability_topic": self._status,
-            "expire_after": 3 * REPEAT_SECONDS,
-            "device": {"identifiers": [identifier], "name": presence.name},
-            "origin": {"name": "gsmloc"},
-        }
-        self._publish(self._config_topic(presence), msgspec.json.encode(config))
+        """Not before the retained sensors are known, since the device may have one."""
+        if self._has_retained and presence not in self._announced:
+            self._announced.add(presence)
+            if not (presence.away and self._sensors.is_elsewhere(presence.name)):
+                self._publish(*self._sensors.claim(presence.name, 3 * REPEAT_SECONDS))
 
     def _remove(self, presence: Presence) -> None:
         self._announced.discard(presence)
-        if self._broker.online:
-            self._publish(self._config_topic(presence), "")
-            self._publish(self._state_topic(presence), "")
+        self._clear(presence.name)
+
+    def _clear(self, device: str) -> None:
+        """Also while the broker is away: the client sends these when it is back."""
+        self._orphans.pop(state := self._sensors.state_topic(device), None)
+        for topic in (*self._sensors.release(device), state):
+            self._publish(topic, "")
 
     def _publish(self, topic: str, payload: str | bytes) -> MQTTMessageInfo:
         return self._broker.client.publish(topic, payload, qos=1, retain=True)
-
-    def _identifier(self, presence: Presence) -> str:
-        return f"gsmloc_{slug(self._site).replace('_', '-')}_{slug(presence.name)}"
-
-    def _state_topic(self, presence: Presence) -> str:
-        return f"{self._base}/{slug(presence.name)}/state"
-
-    def _config_topic(self, presence: Presence) -> str:
-        return f"{self._discovery}/sensor/{self._identifier(presence)}/config"
-
-
-def slug(name: str) -> str:
-    """A name as one topic level. One that has to change gets a digest, which keeps it distinct."""
-    folded = canonical(name)
-    plain = re.sub(r"[^a-z0-9_-]+", "-", folded)[:64]
-    if plain == folded:
-        return plain
-    return f"{plain}-{hashlib.sha256(folded.encode()).hexdigest()[:8]}".lstrip("-")
