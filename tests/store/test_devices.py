@@ -74,10 +74,12 @@ def test_forgetting_covers_what_is_queued_and_spares_the_others(store, home):
     remember(home, "tag")
     store.flush()
     remember(home, "Pi", T + 10)
+    home.save_state({"site": {"changed": {"rx:a": ["pi", "tag"]}}, "devices": {}})
     home.forget("pi").result()
     assert home.history.visits() == [Visit("tag", "hall", T - 1, T)]
     assert [presence.device for presence in home.presences()] == ["tag"]
     assert list(home.state()["devices"]) == ["tag"]
+    assert home.state()["site"] == {"changed": {"rx:a": ["tag"]}}
 
 
 def test_a_forgotten_name_is_in_none_of_sqlites_files(default_file):

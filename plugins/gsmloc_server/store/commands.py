@@ -43,8 +43,7 @@ def add(
     """Make a token, and print it. It cannot be shown again."""
     with _open(url, create=True) as store:
         print(store.tokens.add(name, role, [_identify(site)[0] for site in sites or ()]))
-        if len(store.tokens.all()) == 1:
-            say(f"Every request to a server that uses {store.label} now needs a token.")
+        say(f"Added to {store.label}. Its servers need a token with every request.")
 
 
 @token.command("list")
@@ -66,8 +65,7 @@ def revoke(name: TokenName, url: StoreOption = None) -> None:
     """Withdraw a token, also from servers that are running."""
     with _open(url) as store:
         store.tokens.revoke(name)
-        last = "" if store.tokens.all() else " It was the last one."
-    say(f"Revoked {name}.{last}")
+    say(f"Revoked {name}.")
 
 
 def history(

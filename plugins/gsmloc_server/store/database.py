@@ -28,6 +28,7 @@ class Database:
     def __init__(self, url: str | None, *, create: bool = True) -> None:
         address = _address(url) if url else sa.URL.create("sqlite", database=str(default_file()))
         self.file: Path | None = None
+        self._log_has_secrets = False
         if address.drivername == "sqlite":
             self.file = Path(address.database or "").expanduser().absolute()
             self.label = str(self.file)
@@ -51,6 +52,10 @@ class Database:
         try:
             with self._engine.begin() as connection:
                 yield connection
+        except sa.exc.DataError as error:  # The database works, and would refuse this again.
+            raise InputError(
+                f"the store refuses a value: {first_line(error.orig or error)}"
+            ) from None
         except sa.exc.SQLAlchemyError as error:
             cause = first_line(getattr(error, "orig", None) or error)
             raise StoreError(f"cannot use the store {self.label}: {cause}") from None
@@ -94,19 +99,28 @@ class Database:
             text = connection.scalar(sa.select(sa.cast(array, sa.Text)))
         return msgspec.json.decode(text or "[]", type=list[list[Any]])
 
-    def scrub(self, table: sa.Table) -> None:
-        """Leave no copy of the table's deleted rows in SQLite's files."""
+    def scrub(self, *tables: sa.Table) -> None:
+        """Leave no copy of these small tables' deleted rows in SQLite's files."""
         if not self.file:
             return
         # `secure_delete` zeroes a deleted row, but not the copies left when pages were split.
         with self.writing() as (connection, _):
-            connection.exec_driver_sql(f"CREATE TEMP TABLE kept AS SELECT * FROM {table.name}")
-            connection.execute(table.delete())
-            connection.exec_driver_sql(f"INSERT INTO {table.name} SELECT * FROM kept")
-            connection.exec_driver_sql("DROP TABLE kept")
-        with self.connect() as connection:
-            if connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").scalar():
-                raise StoreError(f"cannot empty the log of {self.label} while a program reads it")
+            for table in tables:
+                connection.exec_driver_sql(f"CREATE TEMP TABLE kept AS SELECT * FROM {table.name}")
+                connection.execute(table.delete())
+                connection.exec_driver_sql(f"INSERT INTO {table.name} SELECT * FROM kept")
+                connection.exec_driver_sql("DROP TABLE kept")
+        self._log_has_secrets = True
+        self.empty_log()
+
+    def empty_log(self) -> None:
+        """Finish a `scrub`. While another program is reading, that must be tried again."""
+        if self._log_has_secrets:
+            with self.connect() as connection:
+                run = connection.exec_driver_sql
+                run("PRAGMA busy_timeout = 200")  # All writers wait meanwhile.
+                self._log_has_secrets = bool(run("PRAGMA wal_checkpoint(TRUNCATE)").scalar())
+                run(f"PRAGMA busy_timeout = {WAIT_SECONDS * 1000}")
 
     def _migrate(self) -> None:
         with self.connect() as connection:

@@ -81,7 +81,9 @@ class History:
             raise InputError("a step is a number of seconds, and at least 0.001")
         stride = micros(step)
         if (steps := math.ceil((last - first) / stride)) > MAX_STEPS:
-            raise InputError(f"that is {steps:,} steps, and {MAX_STEPS:,} is the most; take longer")
+            raise InputError(
+                f"that is {steps:,} steps, and {MAX_STEPS:,} is the most; lengthen the step"
+            )
         stay = self._overlapping(None, first, last).c
 
         def step_after(time: sa.ColumnElement[int]) -> sa.ColumnElement[int]:

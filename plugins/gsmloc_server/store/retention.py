@@ -23,12 +23,13 @@ class Retention:
 
     def step(self) -> None:
         """Do a little, if it is due, so that no flush waits long."""
+        self._database.empty_log()
         if time.monotonic() >= self.due:
             self.due = time.monotonic() + EVERY_SECONDS
-            if not self.expire():
+            if not self._expire():
                 self.due = 0
 
-    def expire(self) -> bool:
+    def _expire(self) -> bool:
         """Whether nothing is left to delete."""
         with self._database.writing() as (connection, _):
             now, room = time.time(), VISITS_AT_ONCE

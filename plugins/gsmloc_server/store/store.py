@@ -7,12 +7,13 @@ from collections.abc import Iterable
 from concurrent.futures import Future
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import quote, unquote_to_bytes
 
 import msgspec
 import sqlalchemy as sa
 
 from gsmloc_core import InputError
-from gsmloc_core.toolkit import canonical, suggestion, tidy
+from gsmloc_core.toolkit import canonical, suggestion
 from gsmloc_server.store.database import WAIT_SECONDS, Database
 from gsmloc_server.store.history import History
 from gsmloc_server.store.records import KEEP_DAYS, Changes, Presence, StoreError, Visit
@@ -88,7 +89,8 @@ class Store:
             site, place = self._match(known, path), _place(path) if self._is_default else ""
             if site is None:
                 if known:
-                    log.info("%s has a history of its own, apart from %s", path, min(known))
+                    other = _path(min(known))
+                    log.info("%s gets a history of its own; %s has the same name", path, other)
                 new = sites.insert().values(key=canonical(name), path=place, keep_days=self.keep)
                 connection.execute(new)
                 site = _paths(connection, name)[place]
@@ -110,7 +112,8 @@ class Store:
         if site is not None:
             return History(self._database, site)
         if known:
-            raise InputError(f"the store has {name!r} from {' and '.join(known)}; give that path")
+            paths = " or ".join(map(_path, known))
+            raise InputError(f"the store knows {name!r} by its path; give {paths}")
         raise InputError(f"{self.label} has no site {name!r}; {suggestion(name, names)}")
 
     def changes(self) -> dict[str, Changes]:
@@ -144,7 +147,7 @@ class Store:
         if not self._is_default:
             return known.get(_place(path), min(known.values(), default=None))
         # A site whose folder is gone has been moved here.
-        gone = (site for place, site in known.items() if not os.path.exists(place))
+        gone = (site for place, site in known.items() if not os.path.exists(_path(place)))
         return known.get(_place(path), max(gone, default=None))
 
 
@@ -212,7 +215,12 @@ def _paths(connection: sa.Connection, name: str) -> dict[str, int]:
 
 
 def _place(path: Path) -> str:
-    return tidy(str(path.resolve())) if not str(path).isprintable() else str(path.resolve())
+    """Quoted, since a path need not be valid text."""
+    return quote(os.fsencode(path.resolve()))
+
+
+def _path(place: str) -> str:
+    return os.fsdecode(unquote_to_bytes(place))
 
 
 def _presence(name: str, zone: str | None, heard: int, details: str) -> Presence:

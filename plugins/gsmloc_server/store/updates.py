@@ -4,6 +4,7 @@ import secrets
 import time
 from itertools import chain
 
+import msgspec
 import sqlalchemy as sa
 from sqlalchemy import BigInteger, Text
 
@@ -74,8 +75,12 @@ class Updates:
         with self._database.writing() as (connection, revision):
             for column in (visits.c.device, states.c.device, devices.c.id):
                 connection.execute(sa.delete(column.table).where(column == found))
+            if state := connection.scalar(sa.select(sites.c.state).filter_by(id=site)):
+                whole = msgspec.json.decode(state)
+                state = packed(whole | {"site": _without(key, whole.get("site"))})
+                connection.execute(sites.update().filter_by(id=site).values(state=state))
             connection.execute(notice.values(revision=revision, time=micros(time.time())))
-        self._database.scrub(devices)
+        self._database.scrub(devices, sites)
 
     # SQLite cannot parse INSERT ... SELECT ... ON CONFLICT without a WHERE, hence `sa.true()`.
 
@@ -147,3 +152,12 @@ class Updates:
 def _device_of(given: sa.Subquery) -> sa.ScalarSelect[int]:
     found = sa.select(devices.c.id).filter_by(site=given.c.site, key=given.c.key)
     return found.correlate(given).scalar_subquery()
+
+
+def _without(key: str, state: object) -> object:
+    """An adapter's state for the site lists the devices that have noticed a change."""
+    if isinstance(state, dict):
+        return {name: _without(key, value) for name, value in state.items()}
+    if isinstance(state, list):
+        return [_without(key, value) for value in state if value != key]
+    return state

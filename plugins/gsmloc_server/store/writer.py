@@ -164,7 +164,7 @@ class Writer:
                 self._failure = str(error)
             else:
                 if self._failure or self._dropped:
-                    log.warning("the store has caught up; %d records were dropped", self._dropped)
+                    log.info("the store has caught up; records dropped: %d", self._dropped)
                 self._failure, self._dropped, self._last_idle = None, 0, time.monotonic()
 
     def _drain(self) -> None:
