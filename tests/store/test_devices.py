@@ -1,5 +1,5 @@
-import os
 import random
+import subprocess
 import time
 from pathlib import Path
 
@@ -7,7 +7,7 @@ import pytest
 
 from gsmloc_core import InputError
 from gsmloc_server.store import Presence, Store, Visit, retention
-from launching import until
+from launching import posix, until
 
 T = 1_800_000_000
 DAY = 86_400
@@ -82,28 +82,27 @@ def test_forgetting_covers_what_is_queued_and_spares_the_others(store, home):
     assert home.state()["site"] == {"changed": {"rx:a": ["tag"]}}
 
 
+@posix
 def test_a_forgotten_name_is_in_none_of_sqlites_files(default_file):
     names = [f"person-{number:04}-phone" for number in range(600)]
     chance = random.Random(0)
     with Store(keep=float("inf")) as store:
         home = store.site("home", Path("home"))
         for turn in range(6):
-            for name in chance.sample(names, 400):
-                remember(home, name, T + turn, "z" * chance.randrange(1, 60))
+            for name in chance.sample(names, 400):  # Rows that change size make pages split.
+                home.save_presence(
+                    Presence(name, "z", T + turn, {"x": "z" * chance.randrange(300)})
+                )
             store.flush()
 
         def on_disk():
             # Another process reads, since closing the file here would release SQLite's locks.
-            with os.popen(f"cat '{default_file}'*") as pipe:
-                return pipe.buffer.read()
+            return subprocess.check_output(["cat", *default_file.parent.iterdir()])
 
-        before = on_disk()
-        gone = sorted(names, key=lambda name: before.count(name.encode()))[-40:]
-        assert all(name.encode() in before for name in gone)
-        for name in gone:
+        assert names[0].encode() in on_disk()
+        for name in chance.sample(names, 220):
             home.forget(name).result()
-        after = on_disk()
-        assert [name for name in gone if name.encode() in after] == []
+            assert name.encode() not in on_disk()
 
 
 def test_keep_0_stores_no_positions(url):
