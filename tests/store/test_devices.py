@@ -1,6 +1,8 @@
 import random
+import re
 import subprocess
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -84,25 +86,29 @@ def test_forgetting_covers_what_is_queued_and_spares_the_others(store, home):
 
 @posix
 def test_a_forgotten_name_is_in_none_of_sqlites_files(default_file):
-    names = [f"person-{number:04}-phone" for number in range(600)]
+    names = [f"person-{number:04}-phone" for number in range(2_000)]
     chance = random.Random(0)
     with Store(keep=float("inf")) as store:
         home = store.site("home", Path("home"))
-        for turn in range(6):
-            for name in chance.sample(names, 400):  # Rows that change size make pages split.
-                home.save_presence(
-                    Presence(name, "z", T + turn, {"x": "z" * chance.randrange(300)})
-                )
+        for turn in range(10):
+            for name in chance.sample(names, 300):
+                details = {"padding": "z" * chance.randrange(300)}
+                home.save_presence(Presence(name, "hall", T + turn, details))
             store.flush()
 
-        def on_disk():
-            # Another process reads, since closing the file here would release SQLite's locks.
-            return subprocess.check_output(["cat", *default_file.parent.iterdir()])
+    def copies():
+        # Another process reads, since closing the file here would release SQLite's locks.
+        content = subprocess.check_output(["cat", *default_file.parent.iterdir()])
+        return Counter(re.findall(rb"person-\d{4}-phone", content))
 
-        assert names[0].encode() in on_disk()
-        for name in chance.sample(names, 220):
-            home.forget(name).result()
-            assert name.encode() not in on_disk()
+    # A row and its index hold a name three times. Splitting a page leaves further copies.
+    name, count = copies().most_common(1)[0]
+    assert count > 3
+    with Store(keep=float("inf")) as store:
+        home = store.site("home", Path("home"))
+        home.save_presence(Presence(name.decode(), "hall", T + 99, {}))
+        home.forget(name.decode()).result()
+        assert name not in copies()
 
 
 def test_keep_0_stores_no_positions(url):
