@@ -18,6 +18,13 @@ settings.register_profile("quick", derandomize=True, deadline=None, max_examples
 settings.load_profile("quick")
 
 
+@pytest.fixture(autouse=True)
+def private_store(tmp_path_factory, monkeypatch):
+    """No test may touch the developer's own store."""
+    monkeypatch.setenv("STATE_DIRECTORY", str(tmp_path_factory.mktemp("state")))
+    monkeypatch.delenv("GSMLOC_STORE", raising=False)
+
+
 @pytest.fixture(scope="session")
 def shared():
     """The folder of real recordings, which are not ours to publish."""
