@@ -9,6 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import compress
 
 import numpy as np
 
@@ -28,6 +29,7 @@ SHRUNK = 0.25
 SITE_DROP, ZONE_DROP = 0.1, 0.4
 """To lose this share of the right answers is clearly worse: in all zones together, and in one."""
 SIGMAS = 3
+CLEAR_GAIN = 0.05
 
 
 @dataclass(frozen=True)
@@ -102,7 +104,10 @@ def compare(
     comparison = Comparison(*_figures(right), tuple(zones))
     objections = list(_gaps(comparison, old, surveys, has_surveys))
     if _settings(old) == _settings(new):  # Whoever leaves a channel out accepts the cost.
-        objections += _falls(comparison, old)
+        learned = ~later[rows][judged]
+        before, now = (np.bincount(truth, hits & learned, len(new.zones)) for hits in right)
+        forgotten = set(compress(new.zones, now < (1 - ZONE_DROP) * before))
+        objections += _falls(comparison, old, forgotten)
     return replace(comparison, objections=tuple(objections))
 
 
@@ -158,7 +163,7 @@ def _gaps(
         )
 
 
-def _falls(comparison: Comparison, old: Model) -> Iterator[str]:
+def _falls(comparison: Comparison, old: Model, forgotten: set[str]) -> Iterator[str]:
     """A small survey is easier to fit, so the old model's held-out figure caps its score."""
     confusion = old.calibration.confusion
     held_out = {
@@ -168,10 +173,13 @@ def _falls(comparison: Comparison, old: Model) -> Iterator[str]:
     }
     if fall := _fall(comparison, old.calibration.accuracy, SITE_DROP):
         yield fall
+    # A model that is better overall may do worse in a zone, unless it has forgotten that zone.
+    better = (comparison.new_accuracy or 0) - (comparison.old_accuracy or 0) >= CLEAR_GAIN
     falls = [
         f"{fall} in {each.zone!r}"
         for each in comparison.zones
-        if (fall := _fall(each, held_out.get(canonical(each.zone)), ZONE_DROP))
+        if (each.zone in forgotten or not better)
+        and (fall := _fall(each, held_out.get(canonical(each.zone)), ZONE_DROP))
     ]
     yield from falls[:2]
 

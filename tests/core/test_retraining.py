@@ -48,6 +48,13 @@ def test_wrong_labels_are_refused_with_the_figures_unless_forced(gsmloc, site):
     assert "This is model 2" in gsmloc("train", site.folder, "--force").err
 
 
+def test_a_flood_of_wrong_labels_is_no_gain(site):
+    add(site, walk(["kitchen"], 1000, start=LATER).with_zones("hall"))
+    with pytest.raises(WorseModelError, match="in 'kitchen'") as refusal:
+        train(site)
+    assert refusal.value.comparison.new_accuracy > refusal.value.comparison.old_accuracy + 0.05
+
+
 def test_a_recipe_that_is_named_is_applied(gsmloc, site):
     mislabel(site)
     gsmloc("train", site.folder, "--tracker", "bayes")
@@ -175,3 +182,15 @@ def test_real_surveys_improve_a_model_and_one_scan_a_zone_does_not(shared, tmp_p
     add(copy := Site.create(tmp_path / "copy", like=site), first[firsts])
     with pytest.raises(WorseModelError, match="too few scans"):
         run_training(copy, automatic=True)
+
+
+def test_one_zone_may_fall_where_the_whole_gains(shared, tmp_path):
+    task, site = shared / "tasks" / "house-outage", Site.create(tmp_path / "house")
+    first, later = (read_table(task / f"{name}.csv.gz") for name in ("train", "test"))
+    rows = [np.flatnonzero(first.zones == zone)[:30] for zone in set(first.zones) - {""}]
+    add(site, first[np.sort(np.concatenate(rows))])
+    train(site)
+    add(site, later[later.zones != ""])
+    comparison = run_training(site).comparison
+    assert comparison.new_accuracy > comparison.old_accuracy
+    assert any(zone.new_accuracy < 0.6 * zone.old_accuracy for zone in comparison.zones)
