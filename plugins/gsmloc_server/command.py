@@ -34,6 +34,10 @@ def serve(
         float,
         typer.Option(min=0, metavar="DAYS", help="How long to keep positions; 0 stores none."),
     ] = KEEP_DAYS,
+    workers: Annotated[
+        int,
+        typer.Option(min=1, max=limits.WORKERS, help="How many processes, and so cores, to use."),
+    ] = 1,
     sources: Annotated[
         list[str] | None,
         typer.Option(
@@ -87,4 +91,4 @@ def serve(
     settings = Settings(away_after, sources or (), to or (), mqtt, window, passive or ())
     retrain_after = retrain_after or math.inf
     options = Options(sites, settings, token, store, keep, retrain_after, tracker, adapter)
-    run(options, host, port, workers=1)
+    run(options, host, port, workers)

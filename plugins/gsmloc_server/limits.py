@@ -16,8 +16,10 @@ LISTENERS = 2_000
 """Open WebSockets a site. Each of FIND3's phones holds one."""
 
 HISTORY = 1_000
-"""Moves that a site remembers, in memory only."""
+"""Moves that a site has in memory, for the map."""
 
+MOVES = 50_000
+"""In one answer about the past."""
 WORKERS = 64
 
 AWAY_SECONDS = 120.0

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from msgspec import Meta, Struct
+from msgspec import UNSET, Meta, Struct, UnsetType
 
 from gsmloc_server import limits
 
@@ -76,13 +76,15 @@ class Readings(Struct, forbid_unknown_fields=True):
 
 
 class Estimate(Struct, omit_defaults=True):
-    """`zone` is null for "unknown". `warning` says why a scan cannot suit the site."""
+    """`zone` is null for "unknown". `warning` says why a scan cannot suit the site.
+    `site` is there if the server chose it, and null if the scan is like none."""
 
     device: str
     time: float | None
     zone: str | None
     confidence: float
     warning: str | None = None
+    site: str | UnsetType | None = UNSET
 
 
 class Estimates(Struct, omit_defaults=True):
@@ -139,6 +141,25 @@ class Occupancy(Struct):
     away: int
 
 
+class Headcount(Struct):
+    """How many devices were in each zone at a moment, and in none that is known."""
+
+    time: float
+    zones: dict[str, int]
+    unknown: int
+
+
+class Position(Struct):
+    """Where a device was at `time`. Unless it was away, `start` and `end` are that visit's."""
+
+    device: str
+    status: Status
+    zone: str | None
+    time: float
+    start: float | None
+    end: float | None
+
+
 class Zone(Struct):
     """`outline` is a polygon in metres. A zone without one has a `cell`: a column and a row."""
 
@@ -175,6 +196,31 @@ class Plan(Struct):
     name: str
     zones: list[Zone]
     edges: tuple[tuple[str, str], ...]
+
+
+class ZoneFigures(Struct):
+    zone: str
+    scans: int
+    held_out_accuracy: float | None
+
+
+class Model(Struct):
+    """A kept model. `date` is in UTC, and `digest` is its file's SHA-256."""
+
+    number: int
+    current: bool
+    date: str | None
+    digest: str
+    pipeline: str
+    held_out_by: str
+    held_out_accuracy: float | None
+    zones: list[ZoneFigures]
+
+
+class Rollback(Struct, forbid_unknown_fields=True):
+    """Without a `number`, to the model that the present one replaced."""
+
+    number: int | None = None
 
 
 class Health(Struct):

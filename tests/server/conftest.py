@@ -4,6 +4,7 @@ from itertools import count
 
 import pytest
 
+from postgres import postgres, postgres_url  # noqa: F401
 from server.harness import RECEIVERS, Broker, Served, trained_site
 
 

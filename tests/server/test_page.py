@@ -6,6 +6,7 @@ import shutil
 import pytest
 from selenium import webdriver
 
+from gsmloc_server.store import Store
 from server.harness import CHANNELS, MARKUP, START, TOKEN, ZONES, batch, scans, until
 
 FLAGS = (
@@ -98,3 +99,17 @@ def test_outlines_are_drawn_by_floor_and_another_page_is_shut_out(browser, serve
     )
     assert outcomes == ["rejected"] * 3
     assert server.get("/api/sites/home/devices/other page").status_code == 404
+
+
+def test_a_reader_of_one_site_sees_it_until_the_token_is_revoked(
+    browser, serve, original, tmp_path
+):
+    with Store(url := f"sqlite:///{tmp_path}/store.db") as store:
+        token = store.tokens.add("wall", "read", ["home"])
+        served = serve("office", original, "--store", url, token=TOKEN)
+        served.locate("ann", "hall")
+        browser.get(f"{served.origin}/t/{token}/")
+        until(lambda: zone_under_the_marker(browser) == "hall")
+        assert texts(browser, "#site option") == ["Home"]
+        store.tokens.revoke("wall")
+    until(lambda: texts(browser, "#link") == ["Token refused"])

@@ -28,13 +28,22 @@ REQUESTS = [
     ("GET", "/metrics", READERS, None),
     ("POST", f"{S}/scan", SENDERS, SCAN),
     ("POST", f"{S}/scans", SENDERS, {"scans": [SCAN]}),
+    ("POST", "/api/scan", SENDERS, SCAN),
+    ("POST", "/api/scans", SENDERS, {"scans": [SCAN]}),
     ("POST", f"{S}/readings", SENDERS, {"readings": [READING]}),
     ("POST", f"{S}/readings", SURVEYORS, {"readings": [READING | {"zone": "hall"}]}),
     ("POST", f"{S}/train", SURVEYORS, None),
+    ("POST", f"{S}/train?force=true", ADMINS, None),
+    ("POST", f"{S}/rollback", ADMINS, None),
     ("POST", f"{S}/surveys", SURVEYORS, batch(scans("hall", 1)) | {"zone": "hall"}),
     ("GET", S, READERS, None),
-    *(("GET", f"{S}/{end}", READERS, None) for end in ("devices", "occupancy", "history")),
+    *(
+        ("GET", f"{S}/{end}", READERS, None)
+        for end in ("devices", "occupancy", "history", "dwell", "models")
+    ),
     ("GET", f"{S}/devices/{{device_name}}", READERS, None),
+    ("GET", "/api/devices/{device_name}", READERS, None),
+    ("DELETE", f"{S}/devices/{{device_name}}", ADMINS, None),
     ("SOCKET", f"{S}/events", READERS, None),
     *(("POST", path, SENDERS, FIND3) for path in ("/data", "/classify", "/passive")),
     *(("POST", path, SURVEYORS, FIND3 | {"l": "hall"}) for path in ("/data", "/classify")),

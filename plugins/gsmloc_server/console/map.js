@@ -19,7 +19,7 @@ let [state, layout, plan, socket, retry, chosen, linked] = Array(7).fill(null);
 
 async function get(path) {
   const response = await fetch(path);
-  if (!response.ok) throw new Error(`status ${response.status}`);
+  if (!response.ok) throw new Error("refused", { cause: response.status });
   return response.json();
 }
 
@@ -33,8 +33,8 @@ async function connect() {
     $("site").replaceChildren(...names.map((each) => new Option(each, each, false, each === name)));
     document.title = `${name} · gsmloc`;
     follow(`api/sites/${encodeURIComponent(name)}`);
-  } catch {
-    lost();
+  } catch (error) {
+    lost(error);
   }
 }
 
@@ -55,9 +55,9 @@ function follow(path) {
   };
 }
 
-function lost() {
+function lost(error) {
   document.body.classList.remove("live");
-  $("link").textContent = "Reconnecting";
+  $("link").textContent = error.cause === 401 ? "Token refused" : "Reconnecting";
   clearTimeout(retry);
   retry = setTimeout(connect, 1000);
 }

@@ -13,7 +13,7 @@ from gsmloc_core import InputError, ScanTable
 from gsmloc_core.toolkit import canonical
 from gsmloc_server.find3 import replies as r
 from gsmloc_server.find3.body import Find3Scan, OlderScan, PassiveSettings
-from gsmloc_server.http import sockets
+from gsmloc_server.http import models, sockets
 from gsmloc_server.http.access import Right
 from gsmloc_server.http.caller import Device, Request, Site, WebSocket, post
 from gsmloc_server.http.handover import OWNER
@@ -94,7 +94,7 @@ async def find3_location_basic(site: Site, device: Device) -> r.BasicLocation:
     )
 
 
-@get("/api/v1/locations/{site_name:str}", needs=Right.READ)
+@get("/api/v1/locations/{site_name:str}", needs=Right.READ, worker=FIRST)
 async def find3_locations(site: Site) -> r.Locations:
     """Every device's latest scan and best guess."""
     locations = [
@@ -104,13 +104,13 @@ async def find3_locations(site: Site) -> r.Locations:
     return r.Locations(True, "got locations", locations)
 
 
-@get("/api/v1/devices/{site_name:str}", needs=Right.READ)
+@get("/api/v1/devices/{site_name:str}", needs=Right.READ, worker=FIRST)
 async def find3_devices(site: Site) -> r.DeviceNames:
     """The devices' names."""
     return r.DeviceNames(True, "got devices", [presence.name for presence in site.devices()])
 
 
-@get("/api/v1/by_location/{site_name:str}", needs=Right.READ)
+@get("/api/v1/by_location/{site_name:str}", needs=Right.READ, worker=FIRST)
 async def find3_by_location(
     site: Site, history: Annotated[int, QueryParameter(ge=0, le=10**9)] = 120
 ) -> r.Rooms:
@@ -124,9 +124,10 @@ async def find3_by_location(
 
 
 @get("/api/v1/calibrate/{site_name:str}", needs=Right.SURVEY, worker=FIRST)
-async def find3_calibrate(site: Site) -> Outcome:
+async def find3_calibrate(request: Request, site: Site) -> Outcome:
     """Retrain if the surveys have changed, and reply when the new model is serving."""
     await site.live.retrain()
+    await models.reloaded(request, site)
     return Outcome(True, "calibrated data")
 
 
@@ -173,10 +174,11 @@ async def _take(request: Request, scan: Find3Scan, *, track: bool = True) -> Pre
     levels = scan.levels(site.live.channels)
     if not levels:
         raise InputError("the scan has no readings; check that the device may scan")
-    scans = intake.one_scan(levels, scan.time or time.time(), scan.device)
+    scans = intake.one_scan(levels, scan.time, scan.device)
     if scan.zone:
         request.auth.require(Right.SURVEY)
-        labelled = scans.with_zones(intake.checked_name("zone", scan.zone))
+        dated = intake.one_scan(levels, scan.time or time.time(), scan.device)
+        labelled = dated.with_zones(intake.checked_name("zone", scan.zone))
         await request.worker.call(FIRST, _store, site.live.name, labelled)
         # Once a scan is stored, a refusal would only make the client send it twice.
         track = track and site.live.trained and site.roster.has_room_for(scans.devices)

@@ -13,7 +13,7 @@ from litestar.types import ASGIApp
 from gsmloc_server import limits
 from gsmloc_server.find3 import routes as find3
 from gsmloc_server.find3.replies import Push
-from gsmloc_server.http import devices, openapi, scans, sites
+from gsmloc_server.http import devices, models, openapi, scans, sites
 from gsmloc_server.http.access import Access, Right
 from gsmloc_server.http.caller import NAMED_IN_PATH, Request, WebSocket, authorize, check_query
 from gsmloc_server.http.guard import Guard
@@ -37,7 +37,7 @@ PAGE_HEADERS = {
 APIS = [
     Router(
         "/",
-        route_handlers=[*scans.ROUTES, *devices.ROUTES, *sites.ROUTES],
+        route_handlers=[*scans.ROUTES, *devices.ROUTES, *sites.ROUTES, *models.ROUTES],
         tags=["gsmloc"],
         guards=[check_query],
         dependencies=NAMED_IN_PATH,

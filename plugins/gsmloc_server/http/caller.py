@@ -21,6 +21,7 @@ from gsmloc_server.http.workers import Worker
 from gsmloc_server.live.server import Server
 from gsmloc_server.live.tracking import TrackedSite
 from gsmloc_server.refusal import Refusal
+from gsmloc_server.store import Store
 
 SITE = "/api/sites/{site_name:str}"
 DEVICE = "/devices/{device_name:path}"
@@ -41,6 +42,10 @@ class Caller(ASGIConnection[Any, None, Grant, Any]):
     @property
     def server(self) -> Server:
         return self.worker.server
+
+    @property
+    def store(self) -> Store:
+        return cast(Store, self.app.state.store)
 
     @property
     def sites(self) -> list[TrackedSite]:

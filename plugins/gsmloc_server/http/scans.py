@@ -5,7 +5,7 @@ import time
 
 import numpy as np
 from litestar.params import JSONBody
-from msgspec import structs
+from msgspec import UNSET, UnsetType, structs
 
 import gsmloc_core as core
 from gsmloc_core import Reading, ScanTable, Status
@@ -14,7 +14,10 @@ from gsmloc_server import messages as m
 from gsmloc_server.http.access import Right
 from gsmloc_server.http.caller import SITE, Request, Site, post
 from gsmloc_server.http.workers import FIRST, Worker
-from gsmloc_server.live import intake
+from gsmloc_server.live import fleet, intake
+
+Where = str | list[str]
+"""A site, or those among which to choose."""
 
 
 @post(f"{SITE}/scan", needs=Right.SEND)
@@ -23,11 +26,7 @@ async def post_scan(request: Request, site: Site, data: JSONBody[m.Scan]) -> m.E
 
     A scan without a time is taken to be from now.
     """
-    moment = time.time() if data.time is None else data.time
-    scans = intake.one_scan(data.levels, moment, data.device, data.offline)
-    worker = request.worker
-    reply = await worker.call(worker.owner(data.device), _place, site.live.name, [scans], data.unit)
-    return structs.replace(reply.estimates[0], warning=reply.warning)
+    return await _place_one(request.worker, site.live.name, data)
 
 
 @post(f"{SITE}/scans", needs=Right.SEND)
@@ -37,6 +36,19 @@ async def post_scans(request: Request, site: Site, data: JSONBody[m.Batch]) -> m
     A batch is taken or refused whole. Scans without times are taken as evenly spaced.
     """
     return await _share_out(request.worker, site.live.name, intake.many_scans(data), data.unit)
+
+
+@post("/api/scan", needs=Right.SEND)
+async def post_roaming_scan(request: Request, data: JSONBody[m.Scan]) -> m.Estimate:
+    """Place one scan, at the site that it sounds like."""
+    return await _place_one(request.worker, [site.live.name for site in request.sites], data)
+
+
+@post("/api/scans", needs=Right.SEND)
+async def post_roaming_scans(request: Request, data: JSONBody[m.Batch]) -> m.Estimates:
+    """Place a batch of scans, each at the site that it sounds like."""
+    sites = [site.live.name for site in request.sites]
+    return await _share_out(request.worker, sites, intake.many_scans(data), data.unit)
 
 
 @post(f"{SITE}/readings", needs=Right.SEND, worker=FIRST)
@@ -77,12 +89,18 @@ async def post_survey(site: Site, data: JSONBody[m.Survey]) -> m.Stored:
     return m.Stored(len(data.scans))
 
 
+async def _place_one(worker: Worker, where: Where, scan: m.Scan) -> m.Estimate:
+    scans = intake.one_scan(scan.levels, scan.time, scan.device, scan.offline)
+    reply = await worker.call(worker.owner(scan.device), _place, where, [scans], scan.unit)
+    return structs.replace(reply.estimates[0], warning=reply.warning)
+
+
 async def _share_out(
-    worker: Worker, site: str, blocks: list[ScanTable], unit: Unit | None
+    worker: Worker, where: Where, blocks: list[ScanTable], unit: Unit | None
 ) -> m.Estimates:
     """Have each device's scans placed by its own worker."""
     if worker.count == 1 or not any(blocks):
-        return await _place(worker, site, blocks, unit)
+        return await _place(worker, where, blocks, unit)
     owners = [np.array([worker.owner(name) for name in block.devices], int) for block in blocks]
     order = np.concatenate(owners).tolist()
     # This one's share is last, so that the others work meanwhile.
@@ -93,7 +111,7 @@ async def _share_out(
     )
     replies = await asyncio.gather(
         *(
-            worker.call(n, _place, site, share, unit)
+            worker.call(n, _place, where, share, unit)
             for n, share in zip(numbers, shares, strict=True)
         )
     )
@@ -103,16 +121,21 @@ async def _share_out(
 
 
 async def _place(
-    worker: Worker, name: str, blocks: list[ScanTable], unit: Unit | None
+    worker: Worker, where: Where, blocks: list[ScanTable], unit: Unit | None
 ) -> m.Estimates:
-    site = worker.server.site(name)
-    estimates = site.track(blocks, unit)
-    return m.Estimates(list(map(_estimate, estimates)), site.mismatch(estimates, blocks[0]))
+    if isinstance(where, str):
+        site = worker.server.site(where)
+        estimates = site.track(blocks, unit)
+        return m.Estimates(list(map(_estimate, estimates)), site.mismatch(estimates, blocks[0]))
+    placed, warning = fleet.track(list(map(worker.server.site, where)), blocks, unit)
+    return m.Estimates(
+        [_estimate(each, at.live.name if at else None) for at, each in placed], warning
+    )
 
 
-def _estimate(estimate: core.Estimate, warning: str | None = None) -> m.Estimate:
+def _estimate(estimate: core.Estimate, site: str | UnsetType | None = UNSET) -> m.Estimate:
     confidence = round(estimate.confidence, 4)
-    return m.Estimate(estimate.device, estimate.time, estimate.zone, confidence, warning)
+    return m.Estimate(estimate.device, estimate.time, estimate.zone, confidence, site=site)
 
 
-ROUTES = [post_scan, post_scans, post_readings, post_survey]
+ROUTES = [post_scan, post_scans, post_roaming_scan, post_roaming_scans, post_readings, post_survey]

@@ -1,4 +1,4 @@
-"""Routes about the sites, their models, and the server's health."""
+"""Routes about the sites, and the server's health."""
 
 import asyncio
 from functools import lru_cache
@@ -13,7 +13,7 @@ from gsmloc_core.toolkit import grid_layout
 from gsmloc_server import messages as m
 from gsmloc_server.http import metrics
 from gsmloc_server.http.access import Right
-from gsmloc_server.http.caller import SITE, Request, Site, post
+from gsmloc_server.http.caller import SITE, Request, Site
 from gsmloc_server.http.workers import FIRST, Worker
 from gsmloc_server.refusal import Refusal
 
@@ -39,21 +39,11 @@ async def get_plan(site: Site, columns: Annotated[int, QueryParameter(ge=1, le=2
     return m.Plan(site.live.name, zones, graph.edges)
 
 
-@post(f"{SITE}/train", needs=Right.SURVEY, worker=FIRST)
-async def post_train(site: Site) -> m.SiteState:
-    """Retrain now if the surveys have changed.
-
-    The reply comes when the new model is serving. Other requests go on meanwhile.
-    """
-    await site.live.retrain()
-    return site.live.state()
-
-
 @get("/health", needs=Right.READ)
 async def get_health(request: Request) -> m.Health:
     """Whether every site has a model and no problem, and the store takes its writes."""
     sites = await _states(request)
-    problem = request.app.state.store.problem
+    problem = request.store.problem
     well = not problem and all(site.trained and not site.problem for site in sites)
     return m.Health("ok" if well else "degraded", sites, problem)
 
@@ -86,4 +76,4 @@ def _cells(graph: core.ZoneGraph, columns: int) -> dict[str, tuple[int, int]]:
     return grid_layout(core.ZoneGraph(names, edges), columns)
 
 
-ROUTES = [get_sites, get_plan, post_train, get_health, get_metrics]
+ROUTES = [get_sites, get_plan, get_health, get_metrics]

@@ -32,7 +32,10 @@ def checked_channel(name: str) -> str:
 
 
 def one_scan(
-    levels: Mapping[str, float | None], time: float, device: str, offline: Set[str] = frozenset()
+    levels: Mapping[str, float | None],
+    time: float | None,
+    device: str,
+    offline: Set[str] = frozenset(),
 ) -> ScanTable:
     row = np.fromiter(levels.values(), np.float32, len(levels))
     return _checked(
