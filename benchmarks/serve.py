@@ -1,8 +1,9 @@
 """The server's throughput beside whereami's forest, and its behaviour with 1,000 devices.
 
-    python benchmarks/serve.py [single] [devices] [gateways] [rounds]
+    python benchmarks/serve.py [single] [devices] [gateways] [rounds] [store] [workers]
 
-All scans are simulated, with 548 channels. The site is the office's plan trained with defaults.
+All scans are simulated, with 548 channels. Each site is the office's plan trained with defaults.
+`devices`, `gateways` and `rounds` post on a timetable; `store` and `workers` without pause.
 Client and server share the machine, so the server's CPU time is given beside the wall clock.
 """
 
@@ -12,6 +13,7 @@ import argparse
 import asyncio
 import os
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -32,10 +34,14 @@ from gsmloc_sim.trip import Trip
 
 PERIOD = 0.3
 WALKS = 20
-SITE = "/api/sites/bench"
+RUSH = 15
+"""Seconds of each device's scans, when they are posted at once."""
+SITE = "/api/sites/bench0"
 SHAPES = {"devices": (1, 10), "gateways": (100, 3), "rounds": (100, 1)}
 """Devices a batch, and scans of each."""
-PARTS = ("single", *SHAPES)
+RIVALS = {"store": (["--keep", "0"], []), "workers": ([], ["--workers", "2"])}
+"""Two sets of options, whose throughput is compared."""
+PARTS = ("single", *SHAPES, *RIVALS)
 encode = msgspec.json.encode
 
 
@@ -64,24 +70,30 @@ class Connection:
 def running(*command: str) -> Iterator[tuple[int, psutil.Process]]:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         port = probe.getsockname()[1]
-    process = psutil.Popen(
-        [sys.executable, *command, "--port", str(port)],
-        env=os.environ | {"GSMLOC_TOKEN": "", "GSMLOC_MQTT": ""},
-        stderr=subprocess.DEVNULL,
-    )
-    try:
-        while not process.net_connections():
-            if process.poll() is not None:
-                raise RuntimeError(f"{command} did not start")
-            time.sleep(0.1)
-        yield port, process
-    finally:
-        process.terminate()
-        process.wait()
+    with tempfile.TemporaryDirectory() as state:
+        unset = dict.fromkeys(["GSMLOC_TOKEN", "GSMLOC_MQTT", "GSMLOC_SOURCE", "GSMLOC_STORE"], "")
+        process = psutil.Popen(
+            [sys.executable, *command, "--port", str(port)],
+            env=os.environ | unset | {"STATE_DIRECTORY": state},
+            stderr=subprocess.DEVNULL,
+        )
+        try:
+            while not any(each.laddr.port == port for each in process.net_connections()):
+                if process.poll() is not None:
+                    raise RuntimeError(f"{command} did not start")
+                time.sleep(0.1)
+            yield port, process
+        finally:
+            process.terminate()
+            process.wait()
 
 
 def cpu_seconds(process: psutil.Process) -> float:
-    return float(sum(process.cpu_times()[:2]))
+    return sum(sum(each.cpu_times()[:2]) for each in (process, *process.children()))
+
+
+def mebibytes(process: psutil.Process) -> int:
+    return sum(each.memory_info().rss for each in (process, *process.children())) >> 20
 
 
 def percentiles(seconds: list[float]) -> str:
@@ -134,13 +146,18 @@ async def load(
     options: argparse.Namespace,
     shared: int,
     held: int,
-) -> None:
+    paced: bool = True,
+) -> float:
     """Each client posts for `shared` devices, `held` scans of each at a time, on a fixed timetable.
 
-    Latency counts from when a batch was due, so a server that falls behind shows it.
+    Latency counts from when a batch was due, so a server that falls behind shows it. Unless
+    `paced`, a batch is due when the one before is answered. Gives the scans a second.
     """
     levels = [[encode(row) for row in walk.levels.tolist()] for walk in walks]
-    channels, count = encode(walks[0].channels), round(options.seconds / PERIOD)
+    channels, count = (
+        encode(walks[0].channels),
+        round((options.seconds if paced else RUSH) / PERIOD),
+    )
     clients = [range(options.devices)[n : n + shared] for n in range(0, options.devices, shared)]
     connections = [await Connection.to(port) for _ in clients]
     latencies: list[float] = []
@@ -150,65 +167,75 @@ async def load(
     def scan(device: int, step: int) -> bytes:
         walk = levels[device % WALKS]
         row = walk[(step + 16 * (device // WALKS)) % len(walk)]
-        return b'{"device":"d%d","time":%f,"levels":%b}' % (device, 1.8e9 + step * PERIOD, row)
+        return b'{"device":"d%d","time":%f,"levels":%b}' % (device, epoch + step * PERIOD, row)
 
     async def client(number: int) -> None:
         nonlocal answered
+        path = f"/api/sites/bench{number % options.sites}/scans"
         for first in range(0, count, held):
             due = start + PERIOD * (first + held * number / len(clients))
+            due = due if paced else time.perf_counter()
             await asyncio.sleep(due - time.perf_counter())
             steps = range(count)[first : first + held]
             rows = b",".join(scan(device, step) for step in steps for device in clients[number])
             body = b'{"channels":%b,"scans":[%b]}' % (channels, rows)
-            reply = await connections[number].ask(f"{SITE}/scans", body)
+            reply = await connections[number].ask(path, body)
             latencies.append(max(0, time.perf_counter() - due))
             answered += len(msgspec.json.decode(reply)["estimates"])
             if 6 * answered >= (len(memory) + 1) * count * options.devices:
-                memory.append(process.memory_info().rss >> 20)
+                memory.append(mebibytes(process))
 
     await connections[0].ask("/health")
+    epoch = time.time() - PERIOD * (held if paced else count)
     start, cpu = time.perf_counter(), cpu_seconds(process)
     await asyncio.gather(*map(client, range(len(clients))))
     wall, cpu = time.perf_counter() - start, cpu_seconds(process) - cpu
     metrics = await (await Connection.to(port)).ask("/metrics")
-    counted = float(re.split(rb"\ngsmloc_scans_total\S* (\S+)", metrics)[1])
+    counted = sum(map(float, re.findall(rb"\ngsmloc_scans_total\S* (\S+)", metrics)))
+    health = msgspec.json.decode(await (await Connection.to(port)).ask("/health"))["status"]
     print(
         f"{name}, batches of {shared} x {held}: sent {count * options.devices:,}, answered "
         f"{answered:,}, counted {counted:,.0f} in {wall:.1f} s; {percentiles(latencies)}; "
-        f"{1e6 * cpu / answered:,.0f} us of CPU a scan ({cpu / options.seconds:.0%} of a core); "
-        f"MiB after each sixth: {memory}"
+        f"{1e6 * cpu / answered:,.0f} us of CPU a scan ({cpu / wall:.0%} of a core); "
+        f"MiB after each sixth: {memory}; health {health}"
     )
+    return answered / wall
 
 
 def serve_peer(folder: str, port: int) -> None:
     """The same framework around whereami's forest, with no checks and no tracking."""
     import uvicorn
-    from starlette.applications import Starlette
-    from starlette.requests import Request
-    from starlette.responses import Response
-    from starlette.routing import Route
+    from litestar import Litestar, Request, post
 
     from peers import forest
 
     survey = Site.open(folder).scans()
     model = forest().fit(survey.levels, survey.zones)
 
-    async def place(request: Request) -> Response:
+    @post(f"{SITE}/scan", status_code=200, signature_types=[Request])
+    async def place(request: Request) -> bytes:
         heard = msgspec.json.decode(await request.body())["levels"]
         levels = np.array([[heard.get(channel) for channel in survey.channels]], float)
-        return Response(encode({"zone": str(model.predict(levels)[0])}))
+        return encode({"zone": str(model.predict(levels)[0])})
 
-    app = Starlette(routes=[Route(f"{SITE}/scan", place, methods=["POST"])])
-    uvicorn.run(app, port=port, log_level="warning", access_log=False)
+    uvicorn.run(Litestar([place]), port=port, log_level="warning", access_log=False)
 
 
-def measure(options: argparse.Namespace, folder: Path) -> None:
+def measure(options: argparse.Namespace, parent: Path) -> None:
     simulator = Simulator.of("office")
-    (folder / "site.yaml").write_bytes(encode({"name": "bench", "edges": simulator.graph.edges}))
+    folder, *others = folders = [parent / f"bench{number}" for number in range(options.sites)]
+    for each in folders:
+        each.mkdir()
+        (each / "site.yaml").write_bytes(
+            encode({"name": each.name, "edges": simulator.graph.edges})
+        )
     site = Site.open(folder)
     site.surveys.add([("simulated", simulator.survey(count=300, days=2), "dBm")])
     print(train(site).provenance.recipe)
-    ours = ["-m", "gsmloc_core", "serve", str(folder)]
+    for each in others:
+        shutil.copy(folder / "model.zip", each)
+    ours = ["-m", "gsmloc_core", "serve", *map(str, folders), "--workers", options.workers]
+    ours += ["--store", options.store] if options.store else []
     ours += ["--adapter", options.adapter] if options.adapter else []
     parts = options.parts or PARTS
 
@@ -221,12 +248,24 @@ def measure(options: argparse.Namespace, folder: Path) -> None:
                 peer = uvloop.run(single("forest", [w[: len(w) // 5] for w in walks], *forest))
                 print("  {:.1f} times by the clock, {:.1f} by CPU".format(*np.divide(peer, own)))
 
-    length = round(options.seconds / PERIOD) + 16 * options.devices // WALKS
+    length = round(max(options.seconds, RUSH) / PERIOD) + 16 * options.devices // WALKS
     walks = [simulator.scans(Trip(count=length, day=10, seed=seed)) for seed in range(WALKS)]
     for name, shape in SHAPES.items():
         if name in parts:
             with running(*ours) as server:
                 uvloop.run(load(name, walks, *server, options, *shape))
+
+    def rushed(more: list[str]) -> float:
+        with running(*ours, *more) as server:
+            name = " ".join(more) or "defaults"
+            return uvloop.run(load(name, walks, *server, options, *SHAPES["devices"], paced=False))
+
+    for name, rivals in RIVALS.items():
+        if name in parts:
+            first, second = np.median([[*map(rushed, rivals)] for _ in range(options.runs)], axis=0)
+            print(
+                f"{name}: {first:,.0f} and {second:,.0f} scans a second, {second / first:.2f} times"
+            )
 
 
 def main() -> None:
@@ -234,6 +273,10 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)}; all by default")
     parser.add_argument("--devices", type=int, default=1_000)
     parser.add_argument("--seconds", type=float, default=60)
+    parser.add_argument("--sites", type=int, default=1)
+    parser.add_argument("--workers", default="1")
+    parser.add_argument("--store", help="an empty database; by default a temporary SQLite file")
+    parser.add_argument("--runs", type=int, default=3, help="of each comparison, for a median")
     parser.add_argument("--adapter", help="another adapter than the default, or none")
     parser.add_argument("--peer", help=argparse.SUPPRESS)
     parser.add_argument("--port", type=int, help=argparse.SUPPRESS)
