@@ -38,9 +38,8 @@ def one_scan(
     offline: Set[str] = frozenset(),
 ) -> ScanTable:
     row = np.fromiter(levels.values(), np.float32, len(levels))
-    return _checked(
-        ScanTable.of(levels, row[None], [time], checked_name("device", device)), offline
-    )
+    times = [np.nan if time is None else time]
+    return _checked(ScanTable.of(levels, row[None], times, checked_name("device", device)), offline)
 
 
 def many_scans(batch: Batch, zone: str = "") -> list[ScanTable]:
