@@ -51,3 +51,4 @@ from .tables.read import read_table as read_table
 from .tables.times import TimeReader as TimeReader
 from .tables.write import write_table as write_table
 from .training import train as train
+from .training.comparison import WorseModelError as WorseModelError
