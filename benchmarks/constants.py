@@ -34,6 +34,7 @@ RANGES = {
     "hmm.MOST_WEIGHT": (1, 10),
     "hmm.FIRST_WEIGHT": (0.1, 2),
     "hmm.LONGEST_STAY": (30, 3000),
+    "hmm.PERSISTENCE_POWER": (0.25, 2),
     "hmm.OUTLIERS": (1e-6, 0.03),
     "hmm.PASSAGE_LIKELIHOOD": (0.3, 1),
     "pace.PASSAGE_STAY": (1, 30),
