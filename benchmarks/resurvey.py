@@ -6,6 +6,7 @@ See docs/benchmarks.md for the method.
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from statistics import mean
 from typing import NamedTuple
 
@@ -13,6 +14,7 @@ import numpy as np
 
 from gsmloc_core import train
 from gsmloc_core.toolkit import Flags, Names
+from gsmloc_core.training import WorseModelError
 from reporting import Arguments, markdown, publish, run_all
 from tasks import Task, later_halves
 from trained import recording, trained_site
@@ -38,7 +40,8 @@ def run(task: Task) -> Resurvey:
         zones = worst_zones(site.model().zones, truth[~late], (before == truth)[~late])
         again = np.isin(truth, zones) & ~late
         site.surveys.add([("again", scans[again].with_zones(truth[again]), None)])
-        train(site)
+        with suppress(WorseModelError):  # then the site keeps its model, as a user's would
+            train(site)
         after = site.engine().track(scans).zones
     return Resurvey(zones, again.sum(), task.accuracy(before, late), task.accuracy(after, late))
 
