@@ -4,7 +4,7 @@ import time
 from typing import Annotated
 from urllib.parse import unquote, urlencode
 
-from litestar import get, websocket
+from litestar import get
 from litestar.params import FromPath, FromQuery, JSONBody, QueryParameter
 from litestar.response import Redirect
 from msgspec import structs
@@ -15,7 +15,7 @@ from gsmloc_server.find3 import replies as r
 from gsmloc_server.find3.body import Find3Scan, OlderScan, PassiveSettings
 from gsmloc_server.http import models, sockets
 from gsmloc_server.http.access import Right
-from gsmloc_server.http.caller import Device, Request, Site, WebSocket, post
+from gsmloc_server.http.caller import Device, Request, Site, WebSocket, post, websocket
 from gsmloc_server.http.handover import OWNER
 from gsmloc_server.http.workers import FIRST, Worker
 from gsmloc_server.live import intake

@@ -5,7 +5,7 @@ from importlib.resources import files
 from typing import Any
 
 import msgspec
-from litestar import Litestar, Router, get
+from litestar import Litestar, Response, Router, get
 from litestar.datastructures import State
 from litestar.handlers import HTTPRouteHandler
 from litestar.types import ASGIApp
@@ -18,7 +18,7 @@ from gsmloc_server.http.access import Access, Right
 from gsmloc_server.http.caller import NAMED_IN_PATH, Request, WebSocket, authorize, check_query
 from gsmloc_server.http.guard import Guard
 from gsmloc_server.http.handover import hand_over
-from gsmloc_server.http.refusals import HEADERS, refuse
+from gsmloc_server.http.refusals import refuse
 from gsmloc_server.http.workers import Worker
 from gsmloc_server.messages import Events
 from gsmloc_server.store import Store
@@ -39,7 +39,6 @@ APIS = [
         "/",
         route_handlers=[*scans.ROUTES, *devices.ROUTES, *sites.ROUTES, *models.ROUTES],
         tags=["gsmloc"],
-        guards=[check_query],
         dependencies=NAMED_IN_PATH,
     ),
     Router(
@@ -56,7 +55,6 @@ def application(worker: Worker, store: Store, access: Access) -> ASGIApp:
     worker.app = routes(
         state=State({"worker": worker, "store": store}),
         lifespan=[worker.server.upkeep, access.following_the_store, worker.answering],
-        before_request=hand_over if worker.count > 1 else None,
     )
     return Guard(worker.app, access)
 
@@ -64,16 +62,23 @@ def application(worker: Worker, store: Store, access: Access) -> ASGIApp:
 def routes(**options: Any) -> Litestar:
     return Litestar(
         [*APIS, get_openapi, *(_page(path, *file) for path, file in PAGE.items())],
-        guards=[authorize],
+        before_request=_admit,
         request_class=Request,
         websocket_class=WebSocket,
         request_max_body_size=limits.BODY_BYTES,
         exception_handlers={Exception: refuse},
-        response_headers=HEADERS,
         openapi_config=None,
         logging_config=None,
         **options,
     )
+
+
+async def _admit(request: Request) -> Response[bytes] | None:
+    """Not Litestar's guards, each of which copies the route for every request."""
+    await authorize(request)
+    if request.scope["query_string"] and not request.route_handler.opt.get("lenient"):
+        check_query(request)
+    return await hand_over(request) if request.worker.count > 1 else None
 
 
 @get("/openapi.json", needs=Right.CONNECT)
@@ -89,7 +94,7 @@ def _document(*sites: str) -> bytes:
 def _page(path: str, name: str, media_type: str) -> HTTPRouteHandler:
     content = (files("gsmloc_server") / "console" / name).read_bytes()
 
-    @get(path, media_type=media_type, response_headers=PAGE_HEADERS, needs=Right.READ)
+    @get(path, media_type=media_type, response_headers=PAGE_HEADERS, needs=Right.READ, lenient=True)
     async def page() -> bytes:
         return content
 

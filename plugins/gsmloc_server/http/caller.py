@@ -29,15 +29,13 @@ DEVICE = "/devices/{device_name:path}"
 Site = NamedDependency[TrackedSite]
 Device = NamedDependency[str]
 
-post = partial(litestar.post, status_code=200)
-
 
 class Caller(ASGIConnection[Any, None, Grant, Any]):
     __slots__ = ()
 
     @property
     def worker(self) -> Worker:
-        return cast(Worker, self.app.state.worker)
+        return cast(Worker, self.app.state["worker"])
 
     @property
     def server(self) -> Server:
@@ -45,7 +43,7 @@ class Caller(ASGIConnection[Any, None, Grant, Any]):
 
     @property
     def store(self) -> Store:
-        return cast(Store, self.app.state.store)
+        return cast(Store, self.app.state["store"])
 
     @property
     def sites(self) -> list[TrackedSite]:
@@ -84,20 +82,16 @@ class Request(Caller, litestar.Request[None, Grant, Any]):
             raise Refusal(413, f"the body is past the limit of {limit} MiB; split it") from None
 
 
-async def authorize(connection: ASGIConnection[Any, Any, Grant, Any], _: object) -> None:
+async def authorize(caller: ASGIConnection[Any, Any, Grant, Any], _: object = None) -> None:
     """A route that does not say what it `needs` is for administrators."""
-    connection.auth.require(connection.route_handler.opt.get("needs", Right.ADMIN))
+    caller.auth.require(caller.route_handler.opt.get("needs", Right.ADMIN))
 
 
-async def check_query(connection: ASGIConnection[Any, Any, Grant, Any], _: object) -> None:
+def check_query(request: Request) -> None:
     """Refuse a parameter that would be ignored. A device's name may be repeated for a proxy."""
-    if not connection.scope["query_string"]:
-        return
-    known = _parameters(connection.route_handler)
-    about_a_device = (
-        connection.scope.get("method") == "POST" or "device_name" in connection.path_params
-    )
-    for name in connection.query_params:
+    known = _parameters(request.route_handler)
+    about_a_device = request.method == "POST" or "device_name" in request.path_params
+    for name in request.query_params:
         if name not in known and not (name == "device" and about_a_device):
             hint = suggestion(name, known) if known else "this request takes none"
             raise InputError(f"there is no parameter {name[:40]!r}; {hint}")
@@ -111,6 +105,8 @@ async def _device(device_name: FromPath[str]) -> str:
     return unquote(device_name.removeprefix("/"))
 
 
+post = partial(litestar.post, status_code=200)
+websocket = partial(litestar.websocket, guards=[authorize])
 NAMED_IN_PATH: Mapping[str, Provide] = {"site": Provide(_site), "device": Provide(_device)}
 
 

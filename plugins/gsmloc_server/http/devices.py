@@ -4,7 +4,7 @@ import time
 from typing import Annotated
 from urllib.parse import unquote
 
-from litestar import delete, get, websocket
+from litestar import delete, get
 from litestar.params import FromPath, QueryParameter
 
 from gsmloc_core import InputError
@@ -12,7 +12,7 @@ from gsmloc_server import limits
 from gsmloc_server import messages as m
 from gsmloc_server.http import sockets
 from gsmloc_server.http.access import Right
-from gsmloc_server.http.caller import DEVICE, SITE, Device, Request, Site, WebSocket
+from gsmloc_server.http.caller import DEVICE, SITE, Device, Request, Site, WebSocket, websocket
 from gsmloc_server.http.handover import OWNER
 from gsmloc_server.http.history import Past
 from gsmloc_server.http.workers import FIRST

@@ -2,6 +2,8 @@
 
 import asyncio
 import re
+from collections.abc import Awaitable
+from functools import partial
 from typing import Any
 from urllib.parse import quote, unquote
 
@@ -11,10 +13,14 @@ from litestar.response.redirect import ASGIRedirectResponse
 from litestar.types import ASGIApp, Receive, Send
 
 from gsmloc_server.http.access import Access, Grant
-from gsmloc_server.http.refusals import HEADERS
 from gsmloc_server.messages import Outcome
 from gsmloc_server.refusal import Refusal
 
+HEADERS = [
+    (b"cache-control", b"no-store"),
+    (b"cross-origin-resource-policy", b"same-origin"),
+    (b"x-content-type-options", b"nosniff"),
+]
 _IN_PATH = re.compile(r"/t/([^/]*)(.*)", re.DOTALL)
 _LOOPBACK_HOST = re.compile(rb"(localhost|127(\.\d{1,3}){3}|\[::1\])(:\d+)?", re.IGNORECASE)
 _FORWARDED = (b"forwarded", b"x-forwarded-for", b"x-real-ip")
@@ -31,7 +37,7 @@ class Guard:
     async def __call__(self, scope: Any, receive: Receive, send: Send) -> None:
         if scope["type"] == "lifespan":
             return await self._app(scope, receive, send)
-        headers = dict(scope["headers"])
+        send, headers = partial(_send_with_headers, send), dict(scope["headers"])
         offered = headers.get(b"authorization", b"").decode("latin-1").partition(" ")[2].strip()
         # Routed while still quoted, so that a slash in a device's name is kept as it is.
         path = quote(scope["raw_path"], safe="/%")
@@ -75,11 +81,17 @@ class Guard:
         return grant
 
 
+def _send_with_headers(send: Send, message: Any) -> Awaitable[None]:
+    if message["type"] == "http.response.start":
+        message["headers"] = [*message["headers"], *HEADERS]
+    return send(message)
+
+
 def _response(refusal: Refusal) -> ASGIResponse:
     return ASGIResponse(
         body=msgspec.json.encode(Outcome(False, str(refusal))),
         status_code=refusal.status,
-        headers=HEADERS | ({"www-authenticate": "Bearer"} if refusal.status == 401 else {}),
+        headers={"www-authenticate": "Bearer"} if refusal.status == 401 else {},
     )
 
 

@@ -9,12 +9,6 @@ from gsmloc_server.http.metrics import REFUSED
 from gsmloc_server.messages import Outcome
 from gsmloc_server.refusal import Refusal
 
-HEADERS = {
-    "cache-control": "no-store",
-    "cross-origin-resource-policy": "same-origin",
-    "x-content-type-options": "nosniff",
-}
-
 
 def refuse(request: Request[Any, Any, Any], error: Exception) -> Response[Outcome]:
     """A `lenient` route refuses with status 200, as FIND3 does, but not a wrong token."""
@@ -23,7 +17,7 @@ def refuse(request: Request[Any, Any, Any], error: Exception) -> Response[Outcom
         REFUSED.labels(status).inc()
         if route.opt.get("lenient") and status not in (403, 500):
             status = 200
-    headers = HEADERS | (getattr(error, "headers", None) or {})
+    headers = getattr(error, "headers", None)
     return Response(Outcome(False, message), status_code=status, headers=headers)
 
 

@@ -6,17 +6,21 @@ A device's tracker lives in one worker. The first also gathers readings, takes s
 from __future__ import annotations
 
 import asyncio
+import io
 import pickle
 import socket
 import zlib
 from collections import defaultdict
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager, suppress
+from functools import lru_cache
 from typing import Any, Concatenate, ParamSpec, TypeVar, cast
 
+import numpy as np
 from litestar.types import ASGIApp
 
-from gsmloc_core.toolkit import canonical
+from gsmloc_core import ScanTable
+from gsmloc_core.toolkit import Floats, canonical
 from gsmloc_server.live.server import Server
 from gsmloc_server.refusal import Refusal
 
@@ -93,8 +97,29 @@ class Worker:
 
 
 def _write(writer: asyncio.StreamWriter, message: object) -> None:
-    content = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-    writer.writelines([len(content).to_bytes(4), content])
+    _Pickler(content := io.BytesIO()).dump(message)
+    writer.write(content.tell().to_bytes(4) + content.getvalue())
+
+
+class _Pickler(pickle.Pickler):
+    """Hundreds of channels travel as one string, and come back as a tuple that the engine knows."""
+
+    def reducer_override(self, scans: Any) -> Any:
+        if type(scans) is not ScanTable:
+            return NotImplemented
+        columns = scans.times.tolist(), scans.devices.tolist(), scans.zones.tolist()
+        return _scans, ("\n".join(scans.channels), scans.offline, scans.levels, *columns)
+
+
+def _scans(lines: str, offline: frozenset[str], levels: Floats, *columns: list[Any]) -> ScanTable:
+    times, devices, zones = map(np.array, columns, (float, object, object))
+    return ScanTable(_channels(lines), levels, times, devices, zones, offline)
+
+
+@lru_cache(maxsize=64)
+def _channels(lines: str) -> tuple[str, ...]:
+    names = lines.splitlines()
+    return ScanTable.of(names, np.empty((0, len(names)))).channels
 
 
 async def _read(reader: asyncio.StreamReader) -> Any:
