@@ -62,7 +62,7 @@ def application(worker: Worker, store: Store, access: Access) -> ASGIApp:
 def routes(**options: Any) -> Litestar:
     return Litestar(
         [*APIS, get_openapi, *(_page(path, *file) for path, file in PAGE.items())],
-        before_request=_admit,
+        before_request=_admit,  # type: ignore[arg-type]  # it gets the `request_class`
         request_class=Request,
         websocket_class=WebSocket,
         request_max_body_size=limits.BODY_BYTES,
