@@ -51,6 +51,8 @@ def document(
     whole["components"]["schemas"] |= schemas
     refusal = {"content": {"application/json": {"schema": outcome}}}
     for operation in (each for path in whole["paths"].values() for each in path.values()):
+        summary, _, details = operation["description"].partition("\n\n")
+        operation |= {"summary": summary, "description": details}
         replies = operation["responses"]
         replies |= {status: {"description": why, **refusal} for status, why in REFUSED.items()}
         if "FIND3" in operation["tags"]:
