@@ -27,6 +27,22 @@ def wired(tmp_path_factory):
     return trained_site(tmp_path_factory.mktemp("wired") / "home", RECEIVERS)
 
 
+@pytest.fixture(scope="session")
+def named_site(tmp_path_factory):
+    def trained(name, channels):
+        config = trained_site(tmp_path_factory.mktemp(name) / name, channels) / "site.yaml"
+        config.write_text(config.read_text().replace("Home", name))
+        return config.parent
+
+    return trained
+
+
+@pytest.fixture(scope="session")
+def shop(named_site):
+    """Another site, which shares no channel with the original."""
+    return named_site("Shop", RECEIVERS)
+
+
 @pytest.fixture
 def home(original, tmp_path):
     """A trained site that a test may change."""

@@ -12,6 +12,7 @@ import sys
 from unittest.mock import AsyncMock, patch
 
 import aiohttp
+import yaml
 from bluetooth_adapters import BluetoothAdapters
 from homeassistant import bootstrap, config_entries, core, loader, setup
 from homeassistant.components import bluetooth, persistent_notification
@@ -39,6 +40,7 @@ class Driver:
         self.proxies = {}
         self.air = []
         self.changes = []
+        self.called = []
         hass.bus.async_listen("state_changed", self._changed)
 
     @core.callback
@@ -111,6 +113,17 @@ class Driver:
 
     async def call(self, domain, service, data):
         await self.hass.services.async_call(domain, service, data, blocking=True)
+
+    async def automate(self, text):
+        """Load automations. Lights are stand-ins that note their calls."""
+        for domain, service in (("light", "turn_on"), ("light", "turn_off")):
+            self.hass.services.async_register(domain, service, self.called.append)
+        config = {"automation": yaml.safe_load(text)}
+        return await setup.async_setup_component(self.hass, "automation", config)
+
+    async def calls(self):
+        await self.hass.async_block_till_done()
+        return [[call.service, *call.data["entity_id"]] for call in self.called]
 
     async def shorten_surveys(self, seconds):
         sys.modules["custom_components.gsmloc.coordinator"].SURVEY_SECONDS = seconds

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 
 from gsmloc_core import Site
-from server.harness import RECEIVERS, TOKEN, free_port, levels, until
+from server.harness import CHANNELS, RECEIVERS, TOKEN, free_port, levels, until
 
 HERE = Path(__file__).parent
 PROXIES = [channel.removeprefix("rx:").upper() for channel in RECEIVERS]
@@ -247,7 +247,7 @@ def test_the_forms_name_each_mistake(start, serve, wired):
 
 
 def test_espresense_to_a_room_in_home_assistant_and_away_after_a_restart(
-    start, serve, wired, broker
+    broker, start, serve, wired, tmp_path
 ):
     hass, nodes, seeds = start(), broker.subscriber(), count()
     hass.mqtt(broker.port)
@@ -260,13 +260,51 @@ def test_espresense_to_a_room_in_home_assistant_and_away_after_a_restart(
                 nodes.client.publish(topic, json.dumps({"id": device, "rssi": level}))
         return hass.state("sensor.phone_room") == zone
 
+    options += "--store", f"sqlite:///{tmp_path}/store.db"
     served = serve(wired, *options)
-    for zone in ("kitchen", "hall"):
-        until(lambda zone=zone: reported_from(zone))
+    until(lambda: reported_from("hall"))
     assert list(hass.states()) == ["sensor.phone_room"]
+    assert hass.automate((HERE.parents[1] / "examples/home-assistant-automations.yaml").read_text())
+    for zone in ("kitchen", "hall", "kitchen"):
+        until(lambda zone=zone: reported_from(zone))
+    switched = [[service, "light.kitchen"] for service in ("turn_on", "turn_off", "turn_on")]
+    until(lambda: hass.calls() == switched)
 
     served.kill()
     hass.shows("sensor.phone_room", "unavailable")
     serve(wired, *options)
     hass.shows("sensor.phone_room", "away")
-    assert hass.history("sensor.phone_room")[-3:] == ["hall", "unavailable", "away"]
+    assert hass.history("sensor.phone_room")[-3:] == ["kitchen", "unavailable", "away"]
+    assert hass.calls() == switched
+
+
+def test_a_roaming_device_keeps_its_one_sensor(broker, start, serve, original, shop, tmp_path):
+    hass = start()
+    hass.mqtt(broker.port)
+    options = original, shop, "--mqtt", broker.url, "--store", f"sqlite:///{tmp_path}/store.db"
+
+    def goes(path, zone, channels, site):
+        served.post(path, {"device": "phone", "levels": levels(zone, channels=channels)})
+        hass.shows("sensor.phone_room", zone)
+        until(lambda: hass.states()["sensor.phone_room"]["attributes"]["site"] == site)
+
+    served = serve(*options)
+    goes("/api/sites/shop/scan", "hall", RECEIVERS, "Shop")
+    goes("/api/scan", "kitchen", CHANNELS, "Home")
+    served.kill()
+    served = serve(*options)
+    hass.shows("sensor.phone_room", "away")
+    goes("/api/scan", "kitchen", CHANNELS, "Home")
+    goes("/api/scan", "hall", RECEIVERS, "Shop")
+    goes("/api/scan", "kitchen", CHANNELS, "Home")
+    hass.stop()
+
+    hass = start()
+    hass.shows("sensor.phone_room", "kitchen")
+    assert list(hass.states()) == ["sensor.phone_room"]
+    retained = broker.subscriber()
+    until(lambda: retained["gsmloc/shop/phone/state"] and retained["gsmloc/home/phone/state"])
+    configs = [topic for topic in retained.topics if topic.endswith("/config")]
+    assert configs == ["homeassistant/sensor/gsmloc_shop_phone/config"]
+    served.http.delete(f"{served.url}/api/sites/shop/devices/phone").raise_for_status()
+    until(lambda: not hass.states())

@@ -89,6 +89,21 @@ def test_an_empty_site_is_surveyed_and_trains_by_itself(serve, tmp_path):
     assert served.locate("ann", "attic") == "attic"
 
 
+def test_surveys_from_just_before_a_restart_are_trained_and_can_be_rolled_back(serve, home):
+    served = serve(home)
+    upload(served, "attic", 60)
+    upload(served, "kitchn", 1, start=START + 100)
+    served.kill()
+    served = serve(home, "--retrain-after", 0.1)
+    until(lambda: served.state()["generation"] == 1)
+    zones = {zone["name"] for zone in served.get(SITE).json()["zones"]}
+    assert (served.locate("ann", "attic"), "kitchn" in zones) == ("attic", False)
+
+    gsmloc("rollback", home, check=True)
+    until(lambda: served.zones() == {"ann": None})
+    assert served.locate("ann", "attic") != "attic"
+
+
 def test_surveys_full_of_one_off_addresses_are_stored_and_trained_on(serve, home):
     served, addresses = serve(home), count()
     body = batch(scans("attic", 2000)) | {"zone": "attic"}

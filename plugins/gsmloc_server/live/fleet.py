@@ -31,7 +31,7 @@ def track(
     """Place all of the scans at any of these sites, or refuse all. Also says why they were of no
     use, if none of them was."""
     fitting = _fitting(sites, unit)
-    current: dict[str, TrackedSite | None] = {}
+    current: dict[str, tuple[TrackedSite | None, bool]] = {}
     chosen = [_choose(fitting, scans, current) for scans in blocks]
     for site in {site for own in chosen for site in own if site}:
         pairs = zip(blocks, chosen, strict=True)
@@ -83,23 +83,27 @@ def _latest(sites: Sequence[TrackedSite], device: str) -> tuple[TrackedSite, Pre
 
 
 def _choose(
-    sites: Sequence[TrackedSite], scans: ScanTable, current: dict[str, TrackedSite | None]
+    sites: Sequence[TrackedSite],
+    scans: ScanTable,
+    current: dict[str, tuple[TrackedSite | None, bool]],
 ) -> list[TrackedSite | None]:
-    """Each scan's site. `current` follows each device's, from block to block."""
+    """Each scan's site. `current` has each device's last one, and whether it was away from it."""
     if len(sites) == 1:
         return [sites[0]] * len(scans)
     likeness = np.array([_likeness(site.live.engine.model, scans) for site in sites]).T
     chosen = []
     for row, (name, alike) in enumerate(zip(scans.devices, likeness.tolist(), strict=True)):
         if (key := canonical(name)) not in current:
-            current[key] = found[0] if (found := _latest(sites, name)) else None
-        own, best = current[key], sites[alike.index(max(alike))]
+            found = _latest(sites, name)
+            current[key] = (found[0], found[1].away) if found else (None, True)
+        (own, away), best = current[key], sites[alike.index(max(alike))]
         if best is not own and max(alike) > 0:
             scan = scans[row : row + 1]
             nearer = own and 1 - max(alike) < CLEARLY_NEARER * (1 - alike[sites.index(own)])
-            if not own or (_knows(best, scan) and (nearer or not _knows(own, scan))):
-                current[key] = best
-        chosen.append(current[key])
+            if not own or (_knows(best, scan) and (away or nearer or not _knows(own, scan))):
+                own = best
+        current[key] = own, False
+        chosen.append(own)
     return chosen
 
 

@@ -1,6 +1,8 @@
 """What is wrong around a site now: a source or a sink that fails, say."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from gsmloc_core.toolkit import first_line, redacted
 
@@ -16,6 +18,16 @@ class Problems:
 
     def report(self, subject: str, error: BaseException) -> None:
         self.state(subject, f"{subject} failed: {redacted(first_line(error))}")
+
+    @contextmanager
+    def catching(self, subject: str) -> Iterator[None]:
+        """For work that no request waits for, and that must be tried again whatever happens."""
+        try:
+            yield
+        except Exception as error:
+            self.report(subject, error)
+        else:
+            self.clear(subject)
 
     def state(self, subject: str, problem: str) -> None:
         if self._current.get(subject) != problem:

@@ -102,16 +102,18 @@ class Server:
 
     async def _sweep(self) -> None:
         while True:
-            await asyncio.sleep(SWEEP_SECONDS)
             # A little late, since a reading may be on its way.
             await self._close_windows(time.monotonic() - SWEEP_SECONDS)
             for site in self.sites:
                 site.sweep()
+            await asyncio.sleep(SWEEP_SECONDS)
 
     async def _review(self) -> None:
         while True:
             for site in self.sites:
-                heard = site.review()
+                heard = 0
+                with site.live.problems.catching("saving what the adapter has learned"):
+                    heard = site.review()
                 await asyncio.sleep(max(SWEEP_SECONDS / len(self.sites), heard / REVIEWS_A_SECOND))
 
     async def _follow(self) -> None:
@@ -120,7 +122,10 @@ class Server:
             await asyncio.sleep(SWEEP_SECONDS)
             with suppress(StoreError):  # the store reports it, and the changes are not lost
                 for name, changes in (await asyncio.to_thread(self._store.changes)).items():
-                    self.site(name).follow(changes)
+                    with (site := self.site(name)).live.problems.catching(
+                        "following other servers"
+                    ):
+                        site.follow(changes)
 
     async def _close_windows(self, now: float) -> None:
         for site in self.sites:

@@ -21,6 +21,8 @@ LARGEST_LEAD = 60.0
 """Seconds by which a clock may be ahead of the server's and still be believed."""
 RESET_REQUESTS, RESET_SECONDS = 3, 10.0
 """Nothing but late scans, at a live pace, for this long: the clock has been set back."""
+LONGEST_STEP = 86_400.0
+"""More seconds than this between two scans of a wrong clock is a jump of that clock."""
 SAME_TIME = 64
 """How many scans that share a time are told from their duplicates."""
 
@@ -121,7 +123,7 @@ class Timeline(Struct, omit_defaults=True):
         new = [math.isnan(each) or self.doubted.takes(each, digest) for each, digest in pairs]
         if not (times := list(compress(times, new))):
             return [None] * len(new)
-        steps = [b - a if b > a else period for a, b in pairwise(times)]
+        steps = [b - a if 0 < b - a < LONGEST_STEP else period for a, b in pairwise(times)]
         span = sum(steps)
         wait = max(room - span, period if steps else 0.0)
         squeeze = min(room / (wait + span), 1.0) if room else 0.0

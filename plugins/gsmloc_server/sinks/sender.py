@@ -53,8 +53,7 @@ class Sender(Sink[ScanTable]):
         self._headers = {"Content-Type": "application/json"}
         if token:
             self._headers["Authorization"] = f"Bearer {token}"
-        self._sites = f"{quote(prefix, safe='/%')}/api/sites"
-        self._site = address.options.get("site", "")
+        self._api, self._scans_path = f"{quote(prefix, safe='/%')}/api", ""
         self._patience = address.seconds("patience", PATIENCE_SECONDS)
         self._unit = unit
         secure = address.scheme == "https"
@@ -146,7 +145,7 @@ class Sender(Sink[ScanTable]):
         return ScanTable.concat(parts)
 
     def _post(self, table: ScanTable) -> None:
-        self._site = self._site or self._only_site()
+        self._scans_path = self._scans_path or self._find_path()
         device = self._address.options.get("device") or table.devices[0] or socket.gethostname()
         # msgspec writes NaN as null, which is "not heard" and "no time".
         scans = zip(table.levels.tolist(), table.times.tolist(), strict=True)
@@ -154,17 +153,20 @@ class Sender(Sink[ScanTable]):
         channels = list(table.channels)
         batch = Batch(scans=rows, channels=channels, unit=self._unit, offline=table.offline)
         # The device is repeated in the query for a proxy to hash on.
-        path = f"{self._sites}/{quote(self._site, safe='')}/scans?device={quote(device, safe='')}"
+        path = f"{self._scans_path}?device={quote(device, safe='')}"
         warning = self._insist("POST", path, msgspec.json.encode(batch), Estimates).warning
         if warning and not self._warning:
             self._warning = warning
             log.warning("the server cannot place these scans: %s", warning)
 
-    def _only_site(self) -> str:
-        names = [site.name for site in self._insist("GET", self._sites, None, list[SiteState])]
-        if len(names) != 1:
-            raise InputError(f"the server has the sites {', '.join(names)}; end the URL ?site=NAME")
-        return names[0]
+    def _find_path(self) -> str:
+        """Among several sites the server chooses, unless the URL names one."""
+        if not (site := self._address.options.get("site")):
+            sites = self._insist("GET", f"{self._api}/sites", None, list[SiteState])
+            if len(sites) != 1:
+                return f"{self._api}/scans"
+            site = sites[0].name
+        return f"{self._api}/sites/{quote(site, safe='')}/scans"
 
     def _insist(self, method: str, path: str, body: bytes | None, reply: type[T]) -> T:
         """Repeat a request until the server answers it."""

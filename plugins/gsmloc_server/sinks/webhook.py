@@ -99,7 +99,8 @@ class Webhook(Sink[Estimates]):
 
     def close(self) -> None:
         with self._changed:
-            while self._waiting and self._changed.wait(PATIENCE_SECONDS):
+            patience = 0 if self._notified and self.failure else PATIENCE_SECONDS
+            while self._waiting and self._changed.wait(patience):
                 pass
         self._closed.set()
         if lost := self._lost + len(self._waiting):
