@@ -159,6 +159,7 @@ async def load(
         round((options.seconds if paced else RUSH) / PERIOD),
     )
     clients = [range(options.devices)[n : n + shared] for n in range(0, options.devices, shared)]
+    await (await Connection.to(port)).ask("/health")
     connections = [await Connection.to(port) for _ in clients]
     latencies: list[float] = []
     memory: list[int] = []
@@ -185,7 +186,8 @@ async def load(
             if 6 * answered >= (len(memory) + 1) * count * options.devices:
                 memory.append(mebibytes(process))
 
-    await connections[0].ask("/health")
+    for connection in connections:
+        await connection.ask("/ping")
     epoch = time.time() - PERIOD * (held if paced else count)
     start, cpu = time.perf_counter(), cpu_seconds(process)
     await asyncio.gather(*map(client, range(len(clients))))

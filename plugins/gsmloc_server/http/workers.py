@@ -80,6 +80,9 @@ class Worker:
         inbox = self._inbox and await asyncio.start_unix_server(
             self._answer, sock=self._inbox, backlog=socket.SOMAXCONN
         )
+        # Otherwise the one that starts first would take every client's connection, and keep it.
+        with suppress(Refusal):
+            await self.call_all(_started)
         yield
         if inbox:
             inbox.close()
@@ -94,6 +97,10 @@ class Worker:
                     result = Refusal.of(error)
                 _write(writer, result)
         writer.close()
+
+
+async def _started(worker: Worker) -> None:
+    """A call returns once that worker answers."""
 
 
 def _write(writer: asyncio.StreamWriter, message: object) -> None:
