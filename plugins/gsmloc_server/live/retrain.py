@@ -4,7 +4,7 @@ import os
 import sys
 
 from gsmloc_core import GsmlocError, Site
-from gsmloc_core.training import run_training
+from gsmloc_core.toolkit import run_training
 
 if __name__ == "__main__":
     if hasattr(os, "nice"):
