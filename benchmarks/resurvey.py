@@ -12,9 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gsmloc_core import train
+from gsmloc_core import WorseModelError, train
 from gsmloc_core.toolkit import Flags, Names
-from gsmloc_core.training import WorseModelError
 from reporting import Arguments, markdown, publish, run_all
 from tasks import Task, later_halves
 from trained import recording, trained_site

@@ -151,7 +151,7 @@ class AutoClassifier(RefittableClassifier[Blend]):
 
         richer = Trial(levels, labels, times, devices, trial.folds, spread)
         without, with_them = trial.error(judge), richer.error(judge)
-        harms = clearly_less(without, with_them, len(trial.truth))
+        harms = clearly_less(without, with_them, _effective_count(trial.truth))
         used = 0 if harms else np.sum(richer.targets != labels)
         line = f"learned from {used:,} of {np.sum(~known):,} unlabelled scans"
         if trial.folds:
@@ -180,3 +180,9 @@ class AutoClassifier(RefittableClassifier[Blend]):
         choice = f"a blend of {' and '.join(parts)}" if len(chosen) > 1 else chosen[0]
         self.summary_.append(f"chose {choice}, for scans that hear {heard:.0f} channels on average")
         return [candidates[name] for name in chosen], shares, power
+
+
+def _effective_count(labels: Ints) -> int:
+    """The scans, shared equally among the zones, that would give as steady a mean over zones."""
+    counts = np.unique(labels, return_counts=True)[1]
+    return round(len(counts) ** 2 / (1 / counts).sum()) if len(labels) else 0

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from gsmloc_classifiers.blending import error_of
 from gsmloc_classifiers.transfer import transferred
 from gsmloc_core.toolkit import UNLABELLED, Floats, Fold, Ints, unfitted
 
@@ -41,7 +40,7 @@ class Trial:
 
     def examples(self, targets: Ints | None = None) -> tuple[Floats, Ints]:
         targets = self.targets if targets is None else targets
-        surveyed = np.where(targets == self.labels, targets, UNLABELLED)
+        surveyed = np.where(targets == self.labels, targets, UNLABELLED)  # no pseudo-labels
         copies, zones = transferred(self.levels, surveyed, self.times, self.devices)
         rows = targets != UNLABELLED if UNLABELLED in targets else slice(None)
         if not len(zones):
@@ -58,7 +57,11 @@ class Trial:
         return np.concatenate(parts)
 
     def error(self, classifier: Any) -> float:
-        return error_of(self.answers(classifier), self.truth) if self.folds else 0.0
+        """The mean over the zones, so that a few with many labels cannot decide."""
+        if not self.folds:
+            return 0.0
+        wrong = self.answers(classifier).argmax(axis=1) != self.truth
+        return float(np.average(wrong, weights=1 / np.bincount(self.truth)[self.truth]))
 
 
 def _nearest_labelled(labels: Ints) -> Ints:

@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -44,3 +45,10 @@ def test_when_new_transmitters_are_used(wifi, zones, renamed, used):
 def test_the_transmitters_of_a_new_zone_are_used(wifi):
     survey, annex = wifi.walk(1000, seed=0), later(wifi, 1, renamed=2)[:50].with_zones("annex")
     assert "new5" in TrainingSet.of(ScanTable.concat([survey, annex])).scans.channels
+
+
+def test_many_labels_in_two_zones_do_not_crowd_out_the_unlabelled_scans(wifi, fit):
+    survey, again = wifi.walk(1000, seed=0), later(wifi, 1)
+    survey.zones[np.arange(1000) % 50 != 25] = ""
+    model = fit(ScanTable.concat([survey, again[np.isin(again.zones, ["room1", "room3"])]]))
+    assert re.match(r"learned from [89]\d\d of 980 unlabelled", model.provenance.summary[0])
