@@ -26,22 +26,22 @@ class Link(NamedTuple):
 
 
 @contextmanager
-def other_workers(count: int, work: Callable[[Link], None]) -> Iterator[Link]:
-    """Run `work` in `count` - 1 new processes. Gives the link of this one, which is the first."""
-    if count == 1:
+def other_workers(works: Sequence[Callable[[Link], None]]) -> Iterator[Link]:
+    """Run each work in a new process. Gives the link of this one, which is the first."""
+    if not works:
         yield Link()
         return
     context = multiprocessing.get_context("spawn")  # a fork would copy threads' locks
     lifeline, held = context.Pipe(duplex=False)
     with tempfile.TemporaryDirectory(prefix="gsmloc-") as folder:
-        addresses = [f"{folder}/{number}" for number in range(count)]
+        addresses = [f"{folder}/{number}" for number in range(len(works) + 1)]
         own, *inboxes = (
             socket.create_server(address, family=socket.AF_UNIX, backlog=socket.SOMAXCONN)
             for address in addresses
         )
         others = []
         try:
-            for inbox in inboxes:
+            for work, inbox in zip(works, inboxes, strict=True):
                 with inbox:
                     other = context.Process(target=_run, args=(work, inbox, addresses, lifeline))
                     other.start()

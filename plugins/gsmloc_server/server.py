@@ -25,6 +25,7 @@ from gsmloc_server.processes import Link, other_workers
 from gsmloc_server.store import Store
 
 CONNECTIONS = 10_000
+BACKLOG = 2_048
 
 
 @dataclass(frozen=True)
@@ -47,8 +48,9 @@ def run(options: Options, host: str, port: int, workers: int) -> None:
     _allow_many_connections()
     with Store(options.store, options.keep) as store:
         access, listening = _listen(host, port, options, store)
-        others = partial(_work, _for_other_workers(options), listening, access.needs_token)
-        with listening, _server(options, store) as server, other_workers(workers, others) as link:
+        work = partial(_work, _for_other_workers(options), access.needs_token)
+        others = [partial(work, _beside(listening)) for _ in range(workers - 1)]
+        with listening, _server(options, store) as server, other_workers(others) as link:
             address, port = listening.getsockname()[:2]
             address = f"[{address}]" if ":" in address else address
             names = ", ".join(site.live.name for site in server.sites)
@@ -57,7 +59,7 @@ def run(options: Options, host: str, port: int, workers: int) -> None:
             _serve(server, store, access, listening, link)
 
 
-def _work(options: Options, listening: socket.socket, needs_token: bool, link: Link) -> None:
+def _work(options: Options, needs_token: bool, listening: socket.socket, link: Link) -> None:
     with Store(options.store, options.keep) as store, _server(options, store) as server:
         _serve(server, store, Access(options.token, store.tokens, needs_token), listening, link)
 
@@ -82,11 +84,23 @@ def _listen(host: str, port: int, options: Options, store: Store) -> tuple[Acces
         found = socket.getaddrinfo(host or "0.0.0.0", port, type=socket.SOCK_STREAM)
         family, _, _, _, address = min(found, key=lambda entry: entry[0] != socket.AF_INET)
         access.check_exposure(str(address[0]))
-        return access, socket.create_server(address, family=family, backlog=2048)
+        return access, socket.create_server(address, family=family, backlog=BACKLOG)
     except (OSError, UnicodeError) as error:
         raise InputError(
             f"cannot listen on {host}:{port} ({first_line(error)}); choose another --host or --port"
         ) from None
+
+
+def _beside(listening: socket.socket) -> socket.socket:
+    """Another worker's socket. Linux deals connections evenly among several on one port.
+
+    The first was bound without that option, so a port that is in use is still refused.
+    """
+    if sys.platform == "linux":
+        listening.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEPORT, 1)
+        address, family = listening.getsockname(), listening.family
+        listening = socket.create_server(address, family=family, backlog=BACKLOG, reuse_port=True)
+    return listening
 
 
 def _server(options: Options, store: Store) -> Server:

@@ -104,6 +104,11 @@ def test_surveys_meet_at_one_worker_and_all_change_their_model_together(serve, h
     assert models() == [(1, 3, False), (2, 4, True)]
 
 
+def test_another_server_cannot_join_the_workers_on_their_port(pair, original):
+    result = gsmloc("serve", original, "--workers", 2, "--port", pair.port)
+    assert "choose another --host or --port" in result.stderr
+
+
 @pytest.mark.parametrize("killed", ["first", "other"])
 def test_no_worker_outlives_another(serve, original, tmp_path, killed):
     served = serve(original, "--workers", 2)
