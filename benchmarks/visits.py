@@ -30,9 +30,12 @@ def compare(task: Path, folder: Path) -> None:
             found = kept.history.visits(str(number))
             starts = [visit.start - 1e-5 for visit in found]
             stored[rows] = [found[bisect_right(starts, t) - 1].zone or "" for t in walk.times[rows]]
+    labelled = walk.zones != ""
+    scored = [rows[labelled[rows]] for rows in devices]
     for name, zones in (("live", live.zones), ("stored", stored), ("true", walk.zones)):
-        moves = sum(a != b for rows in devices for a, b in pairwise(zones[rows]))
-        print(f"{task.name} {name}: {(zones == walk.zones).mean():.1%} right, {moves} moves")
+        moves = sum(a != b for rows in scored for a, b in pairwise(zones[rows]))
+        right = (zones == walk.zones)[labelled].mean()
+        print(f"{task.name} {name}: {right:.1%} right, {moves} moves")
 
 
 if __name__ == "__main__":

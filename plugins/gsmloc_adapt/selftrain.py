@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from itertools import compress
+from itertools import compress, count
 from typing import Any
 
 import numpy as np
@@ -22,6 +22,8 @@ from gsmloc_core.toolkit import UNKNOWN, Flags, Floats, canonical
 
 SHORTEST, LONGEST = 16, 256
 """Scans between reviews. Within these bounds it doubles after the start or a gap."""
+TOGETHER = 16
+"""Devices that share one schedule of reviews."""
 REFIT_GAP, LONGEST_REFIT_GAP = 128, 1024
 """The same for scans between refits that no large change calls for."""
 KNOWN_SHARE = 0.25
@@ -74,6 +76,11 @@ class _Site:
         self.gains = GainModel(self.expectation)
         self.misfit = Misfit(self.expectation)
         self.consensus = Consensus(len(self.expectation.channels))
+        self._watched = count()
+
+    def first_review(self) -> int:
+        """Staggered, or a fleet that starts together would for ever be reviewed in one instant."""
+        return SHORTEST + next(self._watched) // TOGETHER % (3 * SHORTEST)
 
 
 class _Watcher(Watcher):
@@ -93,7 +100,7 @@ class _Watcher(Watcher):
         self._refitted_without = self._changed
         self._scans = self._resumed_at = self._refitted_at = 0
         self._has_news = False
-        self._plan()
+        self._plan(site.first_review())
 
     def correct(self, scans: ScanTable) -> ScanTable:
         levels = scans.aligned(self._expectation.channels)
@@ -125,7 +132,7 @@ class _Watcher(Watcher):
         self._monitor.discount()
         self._gain.loosen()
         model = self._refit() if self._follow_findings() else None
-        if self.due > SHORTEST:
+        if self.due > SHORTEST and (self._scans or len(self._stretch)):
             self._scans = self._resumed_at = self._scans + len(self._stretch)
             self._plan()
         else:

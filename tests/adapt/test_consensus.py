@@ -75,3 +75,13 @@ def test_what_was_learned_survives_a_restart_and_a_retraining(engine, walk, flat
     assert masked_for_a_newcomer(later, walk, "x") == ("ap1",)
     later.forget("b")
     assert masked_for_a_newcomer(later, walk, "a") == ("ap1",)
+
+
+def test_a_fleet_that_starts_together_is_not_reviewed_together(model):
+    adapter = SelfTraining()
+    watchers = [adapter.watch(model, f"cart{number}") for number in range(1000)]
+    for watcher in watchers:
+        watcher.resume()
+    dues = [watcher.due for watcher in watchers]
+    assert set(dues[:16]) == {16}
+    assert np.bincount(dues).max() <= 32

@@ -10,8 +10,7 @@ from typing import BinaryIO
 import polars as pl
 
 from gsmloc_core import InputError
-from gsmloc_core.tables.formulas import guarded
-from gsmloc_core.toolkit import replacing
+from gsmloc_core.toolkit import guarded, replacing
 from gsmloc_server.store.records import Visit
 
 _GIVEN = {"device": pl.String, "zone": pl.String, "start": pl.Float64, "end": pl.Float64}
