@@ -10,8 +10,10 @@ LAUNCHER = [sys.executable, "-m", "gsmloc_core"]
 posix = pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 
 
-def until(condition, seconds=60):
+def until(check, seconds=60):
+    """The first true result. The limit only ends a test that has failed."""
     deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "the condition never held"
-        time.sleep(0.01)
+    while not (result := check()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.03)
+    return result

@@ -12,7 +12,8 @@ import pytest
 
 from gather.reports import KEY, espresense, network_survey, openmqtt
 from gsmloc_core import GsmlocError, open_scanner, testing
-from server.harness import Broker, until
+from launching import until
+from server.harness import Broker
 
 
 @contextmanager

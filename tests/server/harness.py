@@ -8,7 +8,6 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 
 import numpy as np
 import pytest
@@ -18,6 +17,7 @@ from paho.mqtt.enums import CallbackAPIVersion
 from websockets.sync.client import connect
 
 from gsmloc_core import ScanTable, Site, train
+from launching import until
 
 GSMLOC = [sys.executable, "-m", "gsmloc_core"]
 TOKEN = "a-token-made-for-the-tests"
@@ -67,15 +67,6 @@ def trained_site(folder, channels=CHANNELS):
     site.surveys.add([("made up", ScanTable.concat(visits), "dBm")])
     train(site)
     return folder
-
-
-def until(check, seconds=60):
-    """The first true result. The limit only ends a test that has failed."""
-    deadline = time.monotonic() + seconds
-    while not (result := check()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.03)
-    return result
 
 
 def free_port():

@@ -8,7 +8,8 @@ import pytest
 
 from gsmloc_core import ScanTable, Site
 from gsmloc_server import limits
-from server.harness import CHANNELS, MARKUP, START, ZONES, batch, levels, scans, until
+from launching import until
+from server.harness import CHANNELS, MARKUP, START, ZONES, batch, levels, scans
 
 SITE = "/api/sites/home"
 

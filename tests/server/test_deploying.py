@@ -17,7 +17,8 @@ import pytest
 import requests
 import yaml
 
-from server.harness import GSMLOC, TOKEN, ZONES, free_port, levels, until
+from launching import until
+from server.harness import GSMLOC, TOKEN, ZONES, free_port, levels
 
 ROOT = Path(__file__).parents[2]
 SITE = "/api/sites/home"

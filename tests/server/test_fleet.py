@@ -11,16 +11,8 @@ import pytest
 from gsmloc_core import ScanTable, write_table
 from gsmloc_core.testing import EstimateSinkContract
 from gsmloc_server.sinks.sender import Sender
-from server.harness import (
-    CHANNELS,
-    RECEIVERS,
-    START,
-    batch,
-    gsmloc,
-    levels,
-    scans,
-    until,
-)
+from launching import until
+from server.harness import CHANNELS, RECEIVERS, START, batch, gsmloc, levels, scans
 
 SECRET = "whsec_bWFkZSB1cCBmb3IgdGhlIHRlc3RzIG9ubHk="
 

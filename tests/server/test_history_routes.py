@@ -5,7 +5,8 @@ import pytest
 
 from gsmloc_core import ScanTable
 from gsmloc_server.store import Store, Visit
-from server.harness import MARKUP, TOKEN, Served, batch, levels, scans, until
+from launching import until
+from server.harness import MARKUP, TOKEN, Served, batch, levels, scans
 
 SITE = "/api/sites/home"
 T = time.time() // 3600 * 3600 - 86_400

@@ -14,7 +14,8 @@ from pathlib import Path
 import pytest
 
 from gsmloc_core import Site
-from server.harness import CHANNELS, RECEIVERS, TOKEN, free_port, levels, until
+from launching import until
+from server.harness import CHANNELS, RECEIVERS, TOKEN, free_port, levels
 
 HERE = Path(__file__).parent
 PROXIES = [channel.removeprefix("rx:").upper() for channel in RECEIVERS]

@@ -10,7 +10,8 @@ import pytest
 import requests
 
 from gsmloc_core import Site, train
-from server.harness import START, batch, gsmloc, levels, scans, until
+from launching import until
+from server.harness import START, batch, gsmloc, levels, scans
 
 SITE = "/api/sites/home"
 

@@ -13,7 +13,8 @@ import requests
 
 from gsmloc_core import ScanTable, Site, train
 from gsmloc_server.store import Store
-from server.harness import CHANNELS, RECEIVERS, batch, gsmloc, levels, scans, until
+from launching import until
+from server.harness import CHANNELS, RECEIVERS, batch, gsmloc, levels, scans
 
 SITE = "/api/sites/home"
 

@@ -10,7 +10,8 @@ from gsmloc_core.basics.names import canonical
 from gsmloc_core.testing.sinks import EstimateSinkContract
 from gsmloc_server.sinks.mqtt import MqttSink
 from gsmloc_server.sinks.sensors import slug
-from server.harness import MARKUP, START, Broker, free_port, gsmloc, scans, until
+from launching import until
+from server.harness import MARKUP, START, Broker, free_port, gsmloc, scans
 
 STATUS = "gsmloc/home/status"
 STATE = "gsmloc/home/phone/state"

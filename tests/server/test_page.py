@@ -7,7 +7,8 @@ import pytest
 from selenium import webdriver
 
 from gsmloc_server.store import Store
-from server.harness import CHANNELS, MARKUP, START, TOKEN, ZONES, batch, scans, until
+from launching import until
+from server.harness import CHANNELS, MARKUP, START, TOKEN, ZONES, batch, scans
 
 FLAGS = (
     "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking "

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from gsmloc_core import ScanTable, Site, open_scanner, train
-from server.harness import RECEIVERS, START, ZONES, levels, scans, until
+from launching import until
+from server.harness import RECEIVERS, START, ZONES, levels, scans
 
 READINGS = "/api/sites/home/readings"
 PHONE, NEIGHBOUR = "AA:00:00:00:00:01", "aa:00:00:00:00:02"

@@ -7,7 +7,8 @@ from websockets.exceptions import ConnectionClosed, InvalidStatus
 
 from gsmloc_server.http.app import routes
 from gsmloc_server.store import Store
-from server.harness import CHANNELS, TOKEN, Served, batch, gsmloc, levels, scans, until
+from launching import until
+from server.harness import CHANNELS, TOKEN, Served, batch, gsmloc, levels, scans
 
 S = "/api/sites/{site_name}"
 ALL = {"send", "read", "survey", "admin"}

@@ -6,7 +6,8 @@ import pytest
 from gsmloc_core import GsmlocError, InputError, ScanTable, Site, write_table
 from gsmloc_core.testing.sinks import ScanSinkContract
 from gsmloc_server.sinks.sender import Sender
-from server.harness import START, TOKEN, free_port, scans, until
+from launching import until
+from server.harness import START, TOKEN, free_port, scans
 
 WITHOUT_THE_EXTRA = """
 import runpy, sys

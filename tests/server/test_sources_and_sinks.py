@@ -9,7 +9,8 @@ import pytest
 
 from gsmloc_core import Site, write_table
 from gsmloc_server.sinks.sender import Sender
-from server.harness import CHANNELS, batch, gsmloc, levels, scans, until
+from launching import until
+from server.harness import CHANNELS, batch, gsmloc, levels, scans
 
 PLUGIN = """
 import json, threading

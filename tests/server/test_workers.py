@@ -5,7 +5,8 @@ import psutil
 import pytest
 
 from gsmloc_core import ScanTable, Site
-from server.harness import START, ZONES, Served, batch, gsmloc, levels, scans, until
+from launching import until
+from server.harness import START, ZONES, Served, batch, gsmloc, levels, scans
 
 SITE = "/api/sites/home"
 FRESH = {"Connection": "close"}  # so that any worker may take the request
