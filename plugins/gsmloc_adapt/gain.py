@@ -27,7 +27,7 @@ STRIDE = 4
 MOST_CHANNELS = 64
 """Of a full band. The strongest say as much as all."""
 OUTLIER = 12.0
-"""dB."""
+"""The most dB by which one channel of a sweep counts as differing from the median."""
 SMALL_TABLE = 50_000
 """From a larger table it pays to pick out the channels that were heard."""
 

@@ -22,10 +22,10 @@ from gsmloc_core.toolkit import UNKNOWN, Flags, Floats, canonical
 
 SHORTEST, LONGEST = 16, 256
 """Scans between reviews. Within these bounds it doubles after the start or a gap."""
-TOGETHER = 16
-"""Devices that share one schedule of reviews."""
 REFIT_GAP, LONGEST_REFIT_GAP = 128, 1024
 """The same for scans between refits that no large change calls for."""
+TOGETHER = 16
+"""Devices that share one schedule of reviews."""
 KNOWN_SHARE = 0.25
 """Where fewer scans are known, they passed by chance, and nothing is learned."""
 FEW_CHANNELS = 8
